@@ -1,0 +1,1 @@
+"""Configs: the schema, and how files and `--set` become one checked `Config`."""

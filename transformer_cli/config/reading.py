@@ -1,0 +1,162 @@
+"""Turns one YAML file, or the `--set` options, into a layer of dotted keys.
+
+Scalars stay text until the schema types them, so `1e-4`, `no` and `010` mean what they say.
+"""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from transformer_cli import limits
+from transformer_cli.config.schema import KEYS, PATH_KEYS, SPLITS
+from transformer_cli.config.shipped import anchor_path
+from transformer_cli.errors import InputError, excerpt
+from transformer_cli.files import read_lines
+
+SPLIT_SECTIONS = [f"task.{split}" for split in SPLITS]
+SECTIONS = ["task", "model", "train", *SPLIT_SECTIONS]
+NULLS = ("", "~", "null")
+
+
+@dataclass(frozen=True)
+class Setting:
+    value: str | list[str] | None  # None returns the key, or a split's keys, to the default
+    origin: str  # where it was written, for messages
+
+
+Layer = dict[str, Setting]
+
+
+def read_file(path: Path) -> Layer:
+    text = ""
+    for line in read_lines(path):
+        text += line + "\n"
+        _check_size(text, str(path))
+    root = _compose(text, str(path))
+    if root is None or _is_null(root):
+        return {}
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{path}: a config holds `key: value` lines, such as `seed: 0`.")
+    return _layer(_flatten("", root, str(path), str(path)), path.parent)
+
+
+def read_overrides(overrides: Sequence[str]) -> Layer:
+    """As on most command lines, the last mention of a key wins."""
+    layer: Layer = {}
+    for override in overrides:
+        key, _, text = (part.strip() for part in override.partition("="))
+        origin = f"--set {excerpt(override, 60)}"
+        if not key or not text or key == "extends":
+            raise InputError(f"{origin}: expected a config key and a value, as in train.steps=300.")
+        node = _compose(text, origin) if text[0] in "[{" else None
+        node = node or yaml.ScalarNode("", text)
+        layer |= _layer(_flatten(key, node, "", origin), Path())
+    return layer
+
+
+def _check_size(text: str, name: str) -> None:
+    if len(text) > limits.CONFIG_CHARACTERS:
+        raise InputError(f"{name}: a config is limited to {limits.CONFIG_CHARACTERS:,} characters.")
+
+
+def _compose(text: str, name: str) -> yaml.Node | None:
+    _check_size(text, name)
+    try:
+        _check_depth(text, name)
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        raise InputError(f"{name}{line}: not valid YAML: {cause}.") from None
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}.") from None
+    if root is not None:
+        _check_expansion(root, name)
+    return root
+
+
+def _check_depth(text: str, name: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > limits.CONFIG_DEPTH:
+            raise InputError(f"{name}: nested deeper than the limit of {limits.CONFIG_DEPTH}.")
+
+
+def _check_expansion(root: yaml.Node, name: str) -> None:
+    nodes = [root]
+    for node in nodes:
+        if isinstance(node, yaml.MappingNode):
+            nodes += [child for pair in node.value for child in pair]
+        elif isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+        if len(nodes) > limits.CONFIG_VALUES:
+            raise InputError(
+                f"{name}: with its aliases expanded, it has more than the limit of "
+                f"{limits.CONFIG_VALUES:,} values."
+            )
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in NULLS
+
+
+def _flatten(key: str, node: yaml.Node, file: str, origin: str) -> Iterator[tuple[str, Setting]]:
+    """`file` is empty for YAML that came from the command line and so has no line numbers."""
+    if key and key not in (*KEYS, *SECTIONS, "extends"):
+        raise InputError(f"{origin}: unknown key {excerpt(key)}.{_suggestion(key)}")
+    if _is_null(node):
+        if key not in ("task", "model", "train"):
+            yield key, Setting(None, origin)
+    elif isinstance(node, yaml.MappingNode) and (not key or key in SECTIONS):
+        seen = set()
+        for name, child in node.value:
+            place = f"{file}, line {name.start_mark.line + 1}" if file else origin
+            if not isinstance(name, yaml.ScalarNode) or not name.value:
+                raise InputError(f"{place}: a key must be a name.")
+            child_key = f"{key}.{name.value}" if key else name.value
+            if child_key in seen:
+                raise InputError(f"{place}: {child_key} is given twice.")
+            seen.add(child_key)
+            yield from _flatten(child_key, child, file, place)
+    elif key in SPLIT_SECTIONS and isinstance(node, yaml.ScalarNode):
+        yield f"{key}.file", Setting(node.value, origin)
+    elif key in SECTIONS:
+        example = next(known for known in KEYS if known.startswith(f"{key}."))
+        raise InputError(f"{origin}: {key} is a section that holds keys, such as {example}.")
+    elif isinstance(node, yaml.ScalarNode):
+        yield key, Setting(node.value, origin)
+    elif key.endswith(".columns") and all(isinstance(n, yaml.ScalarNode) for n in node.value):
+        yield key, Setting([item.value for item in node.value], origin)
+    else:
+        raise InputError(f"{origin}: {key} takes a single value.")
+
+
+def _layer(settings: Iterator[tuple[str, Setting]], folder: Path) -> Layer:
+    layer: Layer = {}
+    for key, setting in settings:
+        if key in layer:
+            raise InputError(f"{setting.origin}: {key} is given twice.")
+        if isinstance(setting.value, str) and key in (*PATH_KEYS, "extends"):
+            if not setting.value or any(
+                c == "\0" or "\ud800" <= c <= "\udfff" for c in setting.value
+            ):
+                raise InputError(f"{setting.origin}: {excerpt(setting.value)} is not a path.")
+            if key in PATH_KEYS:
+                setting = Setting(anchor_path(setting.value, folder), setting.origin)
+        layer[key] = setting
+    return layer
+
+
+def _suggestion(key: str) -> str:
+    """Compares last parts, which also finds a key that stands in the wrong section."""
+    section, _, name = key.rpartition(".")
+    # Of keys with the same last part, the one in the same section comes last and wins.
+    known = sorted([*KEYS, *SECTIONS, "extends"], key=lambda k: k.rpartition(".")[0] == section)
+    by_name = {k.rpartition(".")[2]: k for k in known}
+    close = difflib.get_close_matches(name.lower()[:100], by_name, n=1)
+    return f" Did you mean {by_name[close[0]]}?" if close else " docs/configs.md lists the keys."

@@ -1,0 +1,78 @@
+"""Reading users' text files, and writing our own so that a crash cannot tear them."""
+
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from transformer_cli import limits
+from transformer_cli.errors import InputError, WorkError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The lines of a UTF-8 file, which is gzipped if its name says so."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            yield from stream_lines(stream, str(path))
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {describe(error)}.") from None
+
+
+def stream_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
+    """Only LF ends a line, so a stray separator cannot put two files out of step."""
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="\n")
+    not_utf8 = InputError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    try:
+        pieces = iter(lambda: text.readline(limits.LINE_CHARACTERS + len("\r\n")), "")
+        for number, piece in enumerate(pieces, start=1):
+            line = piece.removesuffix("\n").removesuffix("\r")
+            if "\0" in line:
+                raise not_utf8
+            if len(line) > limits.LINE_CHARACTERS:
+                raise InputError(
+                    f"{name}, line {number}: longer than the limit of "
+                    f"{limits.LINE_CHARACTERS:,} characters. Put one sentence on each line."
+                )
+            yield line
+    except UnicodeDecodeError:
+        raise not_utf8 from None
+    finally:
+        if not stream.closed:
+            text.detach()  # the stream is the caller's to close
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """After a crash or a power cut, `path` holds either its old or its new content."""
+    partial = path.with_name(path.name + PARTIAL_SUFFIX)
+    try:
+        with partial.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+        _sync_folder(path.parent)
+    except OSError as error:
+        raise WorkError(f"Cannot write {path}: {describe(error)}.") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes a rename durable. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def describe(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
