@@ -1,0 +1,1 @@
+"""Run folders: what they hold, how one is claimed, and how a name finds one."""

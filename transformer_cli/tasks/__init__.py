@@ -1,0 +1,1 @@
+"""From text to batches of ids: vocabularies, generated data and parallel text."""
