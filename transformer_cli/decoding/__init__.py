@@ -1,0 +1,1 @@
+"""From a trained model to text: loading, greedy and beam search, and scores."""

@@ -1,0 +1,64 @@
+"""Threads, precision and memory, chosen or checked against the machine."""
+
+import os
+import platform
+from importlib.metadata import version
+
+import torch
+
+from transformer_cli.config.schema import Config
+from transformer_cli.errors import InputError
+from transformer_cli.runs.record import Environment
+from transformer_cli.training.processes import Processes
+
+# Narrower models spend their time outside matrix products, so bf16 would add only casts.
+NARROWEST_FOR_BF16 = 128
+BYTES_PER_PARAMETER = 40  # weights, gradients, optimiser state and a checkpoint being written
+
+
+def set_up_hardware(config: Config, processes: Processes) -> Environment:
+    device = processes.device
+    if config.train.threads != "auto":
+        torch.set_num_threads(config.train.threads)
+    precision = config.train.precision
+    if precision == "auto":
+        pays = has_native_bf16(device) and config.model.d_model >= NARROWEST_FOR_BF16
+        precision = "bf16" if pays else "fp32"
+    return Environment(
+        versions={
+            "transformer-cli": version("transformer-cli"),
+            "torch": str(torch.__version__),
+            "python": platform.python_version(),
+        },
+        device=str(device),
+        hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else _cpu_name(),
+        threads=torch.get_num_threads(),
+        ranks=processes.count,
+        precision=precision,
+    )
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    """Emulated bf16 is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def check_memory(parameters: int) -> None:
+    """Linux promises memory that it lacks and later kills the process, so ask beforehand."""
+    if platform.system() == "Linux":
+        installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        needed = parameters * BYTES_PER_PARAMETER
+        if needed > installed:
+            raise InputError(
+                f"Training {parameters:,} parameters takes about {needed / 1e9:.0f} GB of memory, "
+                f"and this machine has {installed / 1e9:.0f} GB. Lower model.d_model, model.d_ff "
+                "or the layer counts."
+            )
+
+
+def _cpu_name() -> str:
+    name = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
+    return f"{name} ({torch.backends.cpu.get_cpu_capability()})"
