@@ -33,14 +33,14 @@ class Copy(Puzzle):
 
 
 class Reverse(Puzzle):
-    defaults: ClassVar = {"train.steps": 400}
+    defaults: ClassVar = {"train.steps": 250}
 
     def solve(self, source: list[str]) -> list[str]:
         return source[::-1]
 
 
 class Sort(Puzzle):
-    defaults: ClassVar = {"task.max_length": 20, "train.steps": 1000, "train.eval_every": 250}
+    defaults: ClassVar = {"task.max_length": 20, "train.steps": 600, "train.eval_every": 200}
 
     def solve(self, source: list[str]) -> list[str]:
         return sorted(source, key=int)
@@ -49,7 +49,17 @@ class Sort(Puzzle):
 class Add(Puzzle):
     """`9 5 + 7` gives `1 0 2`. The length is the number of digits in the longer number."""
 
-    defaults: ClassVar = {"task.max_length": 6, "train.steps": 3000, "train.eval_every": 500}
+    defaults: ClassVar = {
+        "task.max_length": 6,
+        "train.steps": 2500,
+        "train.batch_size": 64,
+        "train.lr": 5e-3,
+        "train.muon_lr": 0.02,
+        "train.muon_momentum": 0.9,
+        "train.weight_decay": 0.1,
+        "train.eval_every": 500,
+        "train.checkpoint_every": 500,
+    }
     uses_symbols = False
 
     def __init__(self, symbols: int) -> None:

@@ -34,7 +34,7 @@ def read_file(path: Path) -> Layer:
     text = ""
     for line in read_lines(path):
         text += line + "\n"
-        _check_size(text, str(path))
+        _check_size(text, str(path))  # as it grows, in case the file is endless
     root = _compose(text, str(path))
     if root is None or _is_null(root):
         return {}

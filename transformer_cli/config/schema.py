@@ -28,6 +28,7 @@ TEXT_DEFAULTS: dict[str, object] = {
     "model.decoder_layers": 3,
     "model.dropout": 0.2,
     "model.inner_dropout": 0.0,
+    "model.tie_embeddings": True,
     "train.epochs": 15,
     "train.batch_tokens": "auto",
     "train.lr": 3e-3,
@@ -100,7 +101,7 @@ class ModelConfig(Section):
     dropout: Share = 0.0
     inner_dropout: Share | Auto = "auto"
     positions: Literal["sinusoidal", "learned", "rotary", "relative", "none"] = "sinusoidal"
-    tie_embeddings: bool = True
+    tie_embeddings: bool = False
     quiet_start: bool = True
 
     def parameters(self, vocabulary: int, learned_positions: int = 0) -> int:
@@ -129,15 +130,15 @@ class ModelConfig(Section):
 
 
 class TrainConfig(Section):
-    steps: Count = 150
+    steps: Count = 100
     epochs: Count | None = None  # replaces `steps`
-    batch_size: Annotated[Count, Field(le=limits.BATCH_SENTENCES)] = 64
+    batch_size: Annotated[Count, Field(le=limits.BATCH_SENTENCES)] = 48
     batch_tokens: Annotated[Count, Field(le=limits.BATCH_TOKENS)] | Auto | None = None  # likewise
     accumulation: Annotated[Count, Field(le=limits.BATCH_SENTENCES)] = 1
     optimizer: Literal["muon", "adamw"] = "muon"
-    lr: Rate = 5e-3
-    muon_lr: Rate = 0.02
-    muon_momentum: Share = 0.8
+    lr: Rate = 0.01
+    muon_lr: Rate = 0.015
+    muon_momentum: Share = 0.5
     schedule: Literal["linear", "inverse_sqrt"] = "linear"
     warmup_steps: CountOrZero = 10
     weight_decay: Annotated[float, Field(ge=0)] = 0.0

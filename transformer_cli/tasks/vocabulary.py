@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from transformer_cli.errors import InputError, excerpt
 
@@ -89,12 +89,12 @@ class Characters(Vocabulary):
 
 # SentencePiece gives these characters meanings of its own, so it sees stand-ins for them.
 _ESCAPE = "\ufdd0"
-_SPECIAL = _ESCAPE + "▁▅\0\r\n"
+_SPECIAL = _ESCAPE + "▁▅\0\r\n\x1f"
 _ESCAPES = {ord(special): f"{_ESCAPE}{index}" for index, special in enumerate(_SPECIAL)}
 
 
 def _unescaped(text: str) -> str:
-    return re.sub(f"{_ESCAPE}([0-5])", lambda match: _SPECIAL[int(match[1])], text)
+    return re.sub(f"{_ESCAPE}([0-6])", lambda match: _SPECIAL[int(match[1])], text)
 
 
 class Pieces(Vocabulary):
@@ -124,6 +124,9 @@ class Pieces(Vocabulary):
             )
         # Coverage is summed in float32, which loses a large corpus's rarest characters.
         lines += alphabet * (sum(map(len, lines)) // 1_000_000)
+        reserved: dict[str, Any] = {}
+        for index, role in enumerate(["pad", "bos", "eos", "unk"]):
+            reserved |= {f"{role}_id": index, f"{role}_piece": _ESCAPE + role}
         model = io.BytesIO()
         SentencePieceTrainer.train(
             sentence_iterator=iter(lines),
@@ -135,11 +138,7 @@ class Pieces(Vocabulary):
             normalization_rule_name="identity",
             max_sentence_length=2**30,
             minloglevel=2,
-            **{
-                f"{role}_{field}": value
-                for index, role in enumerate(["pad", "bos", "eos", "unk"])
-                for field, value in [("id", index), ("piece", _ESCAPE + role)]
-            },
+            **reserved,
         )
         return cls(model.getvalue())
 

@@ -1,8 +1,6 @@
 """The checkpoint: one file with everything that a resume needs."""
 
-from pathlib import Path
-
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from torch import Tensor
 
 from transformer_cli.decoding.weights import copy_tensors, load_tensors, save_tensors
@@ -20,7 +18,7 @@ class Progress(Stored):
     kept_step: int = 0
     kept_scores: Scores | None = None
     stale_validations: int = 0
-    metrics: list[MetricsRow] = []
+    metrics: list[MetricsRow] = Field(default_factory=list)
 
 
 def save_checkpoint(run: Run, learner: Learner, progress: Progress) -> None:
@@ -30,7 +28,7 @@ def save_checkpoint(run: Run, learner: Learner, progress: Progress) -> None:
 
 def load_checkpoint(run: Run, learner: Learner) -> Progress:
     """A run that was stopped before its first checkpoint starts again from step 0."""
-    path: Path = run.path / CHECKPOINT
+    path = run.path / CHECKPOINT
     if not path.exists() and not run.record.result:
         return Progress()
     tensors, note = load_tensors(path)

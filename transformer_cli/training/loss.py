@@ -23,7 +23,8 @@ def summed_loss(
     real = vectors.flatten(0, 1).index_select(0, batch.real)
     projection = model.generator.projection
     inputs = [tensor.to(dtype) for tensor in (real, projection.weight, projection.bias)]
-    return _GeneratorLoss.apply(*inputs, batch.labels, smoothing, torch.is_grad_enabled())
+    options = (smoothing, torch.is_grad_enabled())
+    return _GeneratorLoss.apply(*inputs, batch.labels, *options)  # type: ignore[no-untyped-call]
 
 
 class _GeneratorLoss(torch.autograd.Function):

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+DEV_INSTALLED := .venv/.dev-installed
+PEERS_INSTALLED := .venv-peers/.installed
+
+.PHONY: train test format picture bench
+
+train: $(INSTALLED)
+	$(BIN)/transformer-cli train
+
+test: $(DEV_INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+format: $(DEV_INSTALLED)
+	$(BIN)/ruff check --fix --exit-zero .
+	$(BIN)/ruff format .
+
+picture: $(INSTALLED)
+	$(BIN)/python scripts/make_picture.py docs/picture.svg
+
+bench: $(INSTALLED) $(PEERS_INSTALLED)
+	$(BIN)/transformer-cli fetch multi30k
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(DEV_INSTALLED): $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(PEERS_INSTALLED): pyproject.toml constraints.txt benchmarks/peers.txt
+	test -x .venv-peers/bin/pip || $(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --constraint constraints.txt --editable . -r benchmarks/peers.txt
+	touch $@

@@ -1,0 +1,102 @@
+"""Measures transformer-cli beside its peers. docs/performance.md gives the method.
+
+    make bench                      # everything
+    make bench ONLY="copy decode"   # some of it
+
+Every measurement is a fresh process. Contestants take turns, so that noise meets them alike.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+WORKERS = Path(__file__).parent / "workers"
+PROGRAM = [sys.executable, "-m", "transformer_cli"]
+
+Commands = dict[str, list[str]]
+
+
+def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
+    """In a command, {n} stands for the number of the repeat."""
+
+    def ours(worker: str, *arguments: str) -> list[str]:
+        return [sys.executable, str(WORKERS / worker), *arguments]
+
+    def peer(worker: str, *arguments: str) -> list[str]:
+        return [peers, str(WORKERS / worker), *arguments]
+
+    return {
+        "start": {
+            "import torch": [sys.executable, "-c", "import torch"],
+            "train": [*PROGRAM, "train", "--device", "cpu", "--out", f"{scratch}/copy-{{n}}"],
+        },
+        "copy": {
+            "ours": ours("copy_task.py", "ours", "{n}"),
+            "x-transformers": peer("copy_task.py", "x-transformers", "{n}"),
+        },
+        "throughput": {
+            "ours": ours("throughput.py", "ours"),
+            "nn.Transformer": ours("throughput.py", "torch"),
+            "JoeyNMT": peer("joey.py", "throughput"),
+        },
+        "decode": {
+            "ours": ours("decoding.py", "ours", model),
+            "CTranslate2": peer("decoding.py", "ctranslate2", model),
+            "Hugging Face": peer("decoding.py", "transformers", model),
+        },
+        "cache": {"ours": ours("long_output.py", model)},
+        "quality": {"ours": ours("quality.py", model), "JoeyNMT": peer("joey.py", "quality")},
+    }
+
+
+def measure(command: list[str]) -> dict[str, float]:
+    """A worker's last line of output is a JSON object of figures."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        began = time.perf_counter()
+        process = subprocess.Popen(command, stdout=out, stderr=err)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        out.seek(0)
+        err.seek(0)
+        if status:
+            sys.exit(f"{command} failed:\n{err.read()[-3000:]}")
+        last = ["", *out.read().splitlines()][-1]
+    figures = json.loads(last) if last.startswith("{") else {"whole process, s": seconds}
+    unit = 1 if sys.platform == "darwin" else 1024
+    return figures | {"peak memory, MB": usage.ru_maxrss * unit / 1e6}
+
+
+def run_contest(name: str, commands: Commands, repeats: int) -> None:
+    results: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for repeat in range(repeats):
+        for contestant, command in commands.items():
+            for figure, value in measure([w.replace("{n}", str(repeat)) for w in command]).items():
+                results[contestant, figure].append(value)
+    print(f"\n## {name}\n\n| contestant | figure | median | range |\n|---|---|---|---|")
+    for (contestant, figure), values in results.items():
+        median, low, high = (f"{f(values):.5g}" for f in (statistics.median, min, max))
+        print(f"| {contestant} | {figure} | {median} | {low} to {high} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure transformer-cli beside its peers.")
+    parser.add_argument("only", nargs="*", help="start, copy, throughput, quality, decode, cache")
+    parser.add_argument("--peers", default=".venv-peers/bin/python", help="the peers' Python")
+    parser.add_argument("--model", default="runs/bench-multi30k", help="made by `quality`")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        everything = contests(options.peers, options.model, scratch)
+        for name in options.only or ["start", "copy", "throughput", "quality", "decode", "cache"]:
+            run_contest(name, everything[name], 1 if name == "quality" else options.repeats)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Training time to 99.9% exact match on the copy task: `copy_task.py CONTESTANT SEED`.
+
+A decaying rate needs the number of steps in advance, so each contestant trains afresh with ever
+more steps. Only the training of the first model that reaches the mark is timed.
+"""
+
+import json
+import sys
+
+import torch
+from common import our_learner, timed
+
+from transformer_cli.config.loading import load_config
+from transformer_cli.config.schema import Config
+from transformer_cli.tasks.batches import make_batch
+from transformer_cli.tasks.data import training_data
+from transformer_cli.tasks.examples import Pair, encode_example
+from transformer_cli.tasks.vocabulary import END, PAD, START
+from transformer_cli.training.schedule import rate_factor
+from transformer_cli.training.validation import validate
+
+STEPS = [40, 50, 60, 80, 100, 125, 160, 200, 250, 320, 400, 500, 640, 800]
+MARK = 0.999
+PEER_RATE = 5e-3
+PEER_OPTIONS = {"attn_flash": True}
+
+
+def ours(config: Config) -> tuple[float, float]:
+    learner = our_learner(config, training_data(config))
+    seconds, _ = timed(lambda: [learner.learn(step + 1) for step in range(config.train.steps)])
+    return seconds, validate(learner).exact_match
+
+
+def x_transformers(config: Config) -> tuple[float, float]:
+    from x_transformers import XTransformer
+
+    data, sizes, steps = training_data(config), config.model, config.train.steps
+    torch.manual_seed(config.seed)
+    each_side = PEER_OPTIONS | {
+        "num_tokens": len(data.vocabulary),
+        "max_seq_len": data.lengths.positions + 1,
+        "depth": sizes.encoder_layers,
+        "heads": sizes.heads,
+        "attn_dim_head": sizes.d_model // sizes.heads,
+        "ff_mult": sizes.d_ff // sizes.d_model,
+    }
+    options = {f"{side}_{k}": v for side in ("enc", "dec") for k, v in each_side.items()}
+    model = XTransformer(dim=sizes.d_model, tie_token_emb=True, ignore_index=PAD, **options)
+    optimizer = torch.optim.AdamW(model.parameters(), PEER_RATE, (0.9, 0.98), fused=True)
+
+    def tensors(pairs: list[Pair]) -> tuple[torch.Tensor, torch.Tensor]:
+        batch = make_batch([Pair(p.source, [*p.target, END]) for p in pairs], torch.device("cpu"))
+        return batch.source, batch.target
+
+    def train() -> None:
+        for step in range(1, steps + 1):
+            source, target = tensors(data.batch(step))
+            optimizer.param_groups[0]["lr"] = PEER_RATE * rate_factor(config.train, step, steps)
+            model(source, target, mask=source != PAD).backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+            optimizer.step()
+            optimizer.zero_grad()
+
+    seconds, _ = timed(train)
+    source, target = tensors([encode_example(data.vocabulary, e) for e in data.validation])
+    starts, wanted = torch.full((len(source), 1), START), target[:, 1:]
+    output = model.eval().generate(source, starts, wanted.size(1), source != PAD, temperature=0.0)
+    return seconds, ((output == wanted) | (wanted == PAD)).all(dim=1).double().mean().item()
+
+
+def main() -> None:
+    contestant, seed = {"ours": ours, "x-transformers": x_transformers}[sys.argv[1]], sys.argv[2]
+    for steps in STEPS:
+        settings = [f"seed={seed}", f"train.steps={steps}", "train.eval_examples=2000"]
+        seconds, exact = contestant(load_config("copy", settings))
+        if exact >= MARK:
+            print(json.dumps({"training to 99.9%, s": seconds, "steps": steps}))
+            return
+    sys.exit("The mark was never reached.")
+
+
+if __name__ == "__main__":
+    main()

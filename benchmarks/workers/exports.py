@@ -1,0 +1,112 @@
+"""Our trained weights, loaded into CTranslate2 and into Hugging Face's Pegasus."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.tasks.vocabulary import END, PAD, START
+
+POSITIONS = 512
+
+
+def position_table(translator: Translator) -> Tensor:
+    zeros = torch.zeros(POSITIONS, translator.config.model.d_model)
+    return translator.model.encoder.embeddings.positions.add_to(zeros, torch.arange(POSITIONS))
+
+
+@torch.no_grad()
+def save_for_ctranslate2(translator: Translator, folder: Path) -> None:
+    from ctranslate2.specs import TransformerSpec
+
+    def linear(spec: Any, *parts: nn.Linear) -> None:
+        spec.weight = torch.cat([part.weight for part in parts]).numpy()
+        spec.bias = torch.cat([part.bias for part in parts]).numpy()
+
+    def norm(spec: Any, part: nn.LayerNorm) -> None:
+        spec.gamma, spec.beta = part.weight.detach().numpy(), part.bias.detach().numpy()
+
+    model, sizes = translator.model, translator.config.model
+    spec = TransformerSpec.from_config((sizes.encoder_layers, sizes.decoder_layers), sizes.heads)
+    spec.encoder.embeddings[0].weight = model.encoder.embeddings.table.weight.detach().numpy()
+    spec.decoder.embeddings.weight = model.decoder.embeddings.table.weight.detach().numpy()
+    linear(spec.decoder.projection, model.generator.projection)
+    for theirs, ours in [(spec.encoder, model.encoder), (spec.decoder, model.decoder)]:
+        theirs.position_encodings.encodings = position_table(translator).numpy()
+        norm(theirs.layer_norm, ours.norm)
+        for other, layer in zip(theirs.layer, ours.layers, strict=True):
+            block = layer.self_attention
+            norm(other.self_attention.layer_norm, layer.self_norm)
+            linear(other.self_attention.linear[0], block.query, block.key, block.value)
+            linear(other.self_attention.linear[1], block.output)
+            norm(other.ffn.layer_norm, layer.feed_norm)
+            linear(other.ffn.linear_0, layer.feed_forward.expand)
+            linear(other.ffn.linear_1, layer.feed_forward.contract)
+            if ours is model.decoder:
+                block = layer.cross_attention
+                norm(other.attention.layer_norm, layer.cross_norm)
+                linear(other.attention.linear[0], block.query)
+                linear(other.attention.linear[1], block.key, block.value)
+                linear(other.attention.linear[2], block.output)
+    spec.register_source_vocabulary(translator.vocabulary.tokens)
+    spec.register_target_vocabulary(translator.vocabulary.tokens)
+    spec.config.layer_norm_epsilon = model.encoder.norm.eps
+    spec.validate()
+    spec.optimize()
+    spec.save(str(folder))
+
+
+PEGASUS_NAMES = {
+    "embeddings.table": "embed_tokens",
+    "self_norm": "self_attn_layer_norm",
+    "cross_norm": "encoder_attn_layer_norm",
+    "feed_norm": "final_layer_norm",
+    ".norm.": ".layer_norm.",
+    "self_attention": "self_attn",
+    "cross_attention": "encoder_attn",
+    "query": "q_proj",
+    "key": "k_proj",
+    "value": "v_proj",
+    "output": "out_proj",
+    "feed_forward.expand": "fc1",
+    "feed_forward.contract": "fc2",
+}
+
+
+def as_pegasus(translator: Translator) -> Any:
+    """Pegasus has our architecture: pre-norm, final norms, scaled embeddings, fixed positions."""
+    from transformers import PegasusConfig, PegasusForConditionalGeneration
+
+    sizes, ours = translator.config.model, translator.model
+    config = PegasusConfig(
+        vocab_size=len(translator.vocabulary),
+        max_position_embeddings=POSITIONS,
+        d_model=sizes.d_model,
+        encoder_layers=sizes.encoder_layers,
+        decoder_layers=sizes.decoder_layers,
+        encoder_ffn_dim=sizes.d_ff,
+        decoder_ffn_dim=sizes.d_ff,
+        encoder_attention_heads=sizes.heads,
+        decoder_attention_heads=sizes.heads,
+        activation_function="relu",
+        scale_embedding=True,
+        pad_token_id=PAD,
+        eos_token_id=END,
+        decoder_start_token_id=START,
+        forced_eos_token_id=None,
+    )
+    table = ours.generator.projection.weight
+    state = {"model.shared.weight": table, "lm_head.weight": table}
+    state["final_logits_bias"] = ours.generator.projection.bias.unsqueeze(0)
+    for side in ("encoder", "decoder"):
+        state[f"model.{side}.embed_positions.weight"] = position_table(translator)
+    for name, tensor in ours.state_dict().items():
+        if not name.startswith("generator"):
+            for old, new in PEGASUS_NAMES.items():
+                name = name.replace(old, new)
+            state[f"model.{name}"] = tensor
+    model = PegasusForConditionalGeneration(config)
+    model.load_state_dict(state)
+    return model.eval()

@@ -1,0 +1,25 @@
+"""Decodes 256 tokens with and without the cache: `long_output.py RUN`."""
+
+import json
+import math
+import sys
+from functools import partial
+
+from common import timed
+
+from transformer_cli import load
+from transformer_cli.tasks.data import split_examples
+from transformer_cli.tasks.vocabulary import END
+
+if __name__ == "__main__":
+    translator = load(sys.argv[1], "cpu")
+    translator.model.generator.projection.bias.data[END] = -math.inf  # so that no output ends
+    texts = [example.source for example in split_examples(translator.config, "valid", 16, None)]
+    translator.decode(texts, max_length=8)
+    figures = {}
+    for batch in (1, 16):
+        decode = partial(translator.decode, texts[:batch], max_length=256)
+        cached, textbook = (timed(partial(decode, cache=cache))[0] for cache in (True, False))
+        figures[f"batch {batch}, cached, s"] = cached
+        figures[f"batch {batch}, --no-cache, s"] = textbook
+    print(json.dumps(figures))

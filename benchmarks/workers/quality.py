@@ -1,0 +1,17 @@
+"""Trains `multi30k` into a folder and scores it on test2016: `quality.py RUN`."""
+
+import json
+import subprocess
+import sys
+from typing import Any
+
+
+def run(*arguments: str) -> Any:
+    command = [sys.executable, "-m", "transformer_cli", *arguments]
+    return json.loads(subprocess.check_output([*command, "--device", "cpu", "--format", "json"]))
+
+
+if __name__ == "__main__":
+    summary = run("train", "multi30k", "--out", sys.argv[1])
+    scores = run("evaluate", sys.argv[1], "--split", "test", "--beam", "5")
+    print(json.dumps({"training, s": summary["train_seconds"], "test BLEU": scores["bleu"]}))

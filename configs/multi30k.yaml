@@ -1,0 +1,28 @@
+# Multi30k, English to German, from the lower-cased and tokenised files that papers score.
+# Get the data with: transformer-cli fetch multi30k
+task:
+  name: text
+  train:                  # `cwd:` starts a path at the working folder
+    source: cwd:data/multi30k/tok/train.en
+    target: cwd:data/multi30k/tok/train.de
+  valid:
+    source: cwd:data/multi30k/tok/val.en
+    target: cwd:data/multi30k/tok/val.de
+  test:
+    source: cwd:data/multi30k/tok/test2016.en
+    target: cwd:data/multi30k/tok/test2016.de
+  tokenized: true         # so BLEU does not tokenise the references again
+  tokenizer: bpe
+  vocab_size: 4000
+model:
+  d_model: 128
+  heads: 4
+  d_ff: 384
+  encoder_layers: 3
+  decoder_layers: 3
+  dropout: 0.1
+  inner_dropout: 0.0
+train:
+  epochs: 8
+  batch_tokens: 2048
+  eval_examples: 1014

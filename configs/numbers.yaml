@@ -1,0 +1,22 @@
+# English number words to German number words: a real, small translation that needs no download.
+# Try: transformer-cli decode numbers "four hundred twenty-one"
+task:
+  name: text
+  train: shipped:numbers/train.tsv   # `shipped:` names data that comes with the package
+  valid: shipped:numbers/valid.tsv
+  test: shipped:numbers/test.tsv
+  tokenizer: bpe
+  vocab_size: 100                    # few pieces, so German's long words split into their parts
+model:
+  d_model: 64
+  heads: 4
+  d_ff: 128
+  encoder_layers: 2
+  decoder_layers: 2
+  dropout: 0.0
+train:
+  epochs: 6
+  batch_tokens: 768
+  lr: 5e-3
+  muon_lr: 0.01
+  best_by: exact_match

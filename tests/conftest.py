@@ -1,0 +1,102 @@
+import io
+import json
+import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from unittest import mock
+
+import pytest
+import torch
+from helpers import TINY, number_pairs, sets, write_tsv
+from hypothesis import HealthCheck, settings
+
+from transformer_cli.cli.app import app
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def json(self):
+        [only] = self.lines
+        return only
+
+
+def run_cli(*arguments, stdin=b"", status=0):
+    """Runs the program in this process, and checks its exit status."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        redirect_stdout(out),
+        redirect_stderr(err),
+        mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin))),
+        pytest.raises(SystemExit) as stop,
+    ):
+        app([str(argument) for argument in arguments], prog_name="transformer-cli")
+    result = Result(stop.value.code, out.getvalue(), err.getvalue())
+    assert result.status == status, result
+    return result
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return run_cli
+
+
+@pytest.fixture
+def refused():
+    """Runs a command that must end as a usage error, and gives its message."""
+
+    def run(*arguments, **options):
+        result = run_cli(*arguments, status=2, **options)
+        assert result.out == ""
+        return result.err
+
+    return run
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_thread():
+    """The models here are too small to share, and spinning threads suffer on a busy machine."""
+    torch.set_num_threads(1)
+    with mock.patch.dict("os.environ", OMP_NUM_THREADS="1", COLUMNS="80", FORCE_COLOR=""):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def copy_run(tmp_path_factory):
+    """The default run."""
+    with chdir(folder := tmp_path_factory.mktemp("copy")):
+        run_cli("train")
+    return folder / "runs" / "copy"
+
+
+@pytest.fixture(scope="session")
+def text_run(tmp_path_factory):
+    """A small, half-trained translator, whose outputs are varied and uncertain."""
+    with chdir(folder := tmp_path_factory.mktemp("text")):
+        write_tsv("pairs.tsv", [*number_pairs(400), ("你好，世界 [red] $x_1$", "再见 :smile:")] * 2)
+        (folder / "text.yaml").write_text("task: {name: text, train: pairs.tsv, vocab_size: 110}")
+        run_cli("train", "text.yaml", *sets(*TINY, "train.epochs=4", "train.batch_size=16", "train.warmup_steps=5", "train.muon_lr=0.03", "train.lr=0.02"))
+    return folder / "runs" / "text"

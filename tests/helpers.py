@@ -1,0 +1,90 @@
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+
+from transformer_cli import make_model
+
+ROOT = Path(__file__).parent.parent
+PROGRAM = [sys.executable, "-m", "transformer_cli"]
+CPU = torch.device("cpu")
+SCHEMES = ["sinusoidal", "learned", "rotary", "relative", "none"]
+TINY = [
+    "model.d_model=32",
+    "model.d_ff=32",
+    "model.encoder_layers=1",
+    "model.decoder_layers=1",
+    "train.eval_examples=16",
+]
+QUICK = [*TINY, "train.steps=12", "train.batch_size=9", "train.eval_every=5"]
+
+
+def sets(*settings):
+    return [word for setting in settings for word in ("--set", setting)]
+
+
+def number_pairs(count):
+    lines = (ROOT / "data/numbers/train.tsv").read_text("utf-8").splitlines()
+    return [tuple(line.split("\t")) for line in lines[:count]]
+
+
+def write_tsv(path, pairs):
+    Path(path).write_bytes("".join("\t".join(pair) + "\n" for pair in pairs).encode())
+
+
+def text_task(pairs=None):
+    """Writes a small corpus in the working folder, and gives the name of its config."""
+    write_tsv("pairs.tsv", pairs or number_pairs(60))
+    Path("text.yaml").write_text("task: {name: text, train: pairs.tsv}")
+    return "text.yaml"
+
+
+def randomized(model, seed=0):
+    """Every parameter gets a value, since biases of 0 and gains of 1 would hide mistakes."""
+    generator = torch.Generator().manual_seed(seed)
+    with torch.no_grad():
+        for name, parameter in model.named_parameters():
+            noise = torch.randn(parameter.shape, generator=generator)
+            parameter.copy_(noise * 0.2 + name.endswith("norm.weight"))
+    return model.eval()
+
+
+def random_model(vocabulary=12, positions="sinusoidal", seed=0, **options):
+    model = make_model(vocabulary, vocabulary, 32, 48, 4, 0.0, positions=positions, **options)
+    return randomized(model, seed)
+
+
+def largest_difference(one, other):
+    first, second = (load_file(Path(run) / "model.safetensors") for run in (one, other))
+    assert first.keys() == second.keys()
+    return max((first[name] - second[name]).abs().max().item() for name in first)
+
+
+def same_bytes(one, other, names=("model.safetensors", "metrics.jsonl")):
+    return all(Path(one, name).read_bytes() == Path(other, name).read_bytes() for name in names)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def spawn(*arguments, program=PROGRAM, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*program, *map(str, arguments)], **pipes | options)
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def code_blocks(page, language):
+    text = (ROOT / page).read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)

@@ -1,0 +1,158 @@
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from tqdm import tqdm
+from typer import Argument, Option
+
+from transformer_cli import limits
+from transformer_cli.cli.models import ChosenModel, choose_model, refuse_sentence_as_model
+from transformer_cli.cli.options import (
+    BatchSize,
+    Beam,
+    Device,
+    LengthPenalty,
+    MaxLength,
+    ModelArgument,
+    NoCache,
+    Overrides,
+    Untrained,
+)
+from transformer_cli.decoding.options import Search
+from transformer_cli.errors import InputError
+from transformer_cli.files import read_lines, stream_lines
+from transformer_cli.tasks.data import expected_output, split_examples
+from transformer_cli.tasks.examples import encode_checked
+from transformer_cli.views.console import note, show_json
+
+if TYPE_CHECKING:
+    from transformer_cli.decoding.translator import Translator
+
+DEFAULT_SAMPLES = 8
+
+
+class DecodeFormat(StrEnum):
+    table = "table"
+    json = "json"
+    plain = "plain"
+
+
+@dataclass
+class Input:
+    lines: Iterable[str]
+    where: str  # how an error names a line, before its number
+    file: Path | None = None
+    references: list[str] | None = None
+    typed: bool = False
+
+
+def decode(
+    model: ModelArgument = "copy",
+    texts: Annotated[
+        list[str] | None, Argument(metavar="[TEXT]...", help="Sentences, each in quotes.")
+    ] = None,
+    input_file: Annotated[
+        str | None, Option("--input", metavar="FILE", help="A sentence to a line. - is stdin.")
+    ] = None,
+    samples: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=limits.SAMPLES, help="Show N validation examples."),
+    ] = None,
+    beam: Beam = Search.beam,
+    n_best: Annotated[int | None, Option(metavar="N", help="List the N best outputs.")] = None,
+    length_penalty: LengthPenalty = Search.length_penalty,
+    max_length: MaxLength = None,
+    batch_size: BatchSize = Search.batch_size,
+    no_cache: NoCache = False,
+    trace: Annotated[bool, Option("--trace", help="Show every step of greedy decoding.")] = False,
+    untrained: Untrained = False,
+    overrides: Overrides = None,
+    device: Device = "auto",
+    format: Annotated[
+        DecodeFormat, Option(help="plain prints one line for each input line.")
+    ] = DecodeFormat.table,
+) -> None:
+    """Decode sentences. With none, show validation examples."""
+    search = Search(beam, n_best, length_penalty, max_length, batch_size, not no_cache)
+    if sum(map(bool, (texts, input_file, samples))) > 1:
+        raise InputError("Give only one of TEXT, --input and --samples.")
+    if format == "plain" and (n_best or trace):
+        raise InputError(
+            "--format plain prints one line for each input, so it cannot show "
+            f"{'--n-best' if n_best else '--trace'}. Use table or json."
+        )
+    if trace and (beam > 1 or n_best):
+        raise InputError("--trace follows greedy decoding. Leave out --beam and --n-best.")
+    refuse_sentence_as_model("decode", model, texts or [])
+    chosen = choose_model(model, overrides, untrained)
+    if texts:
+        source = Input(texts, "text")
+    elif input_file or (format == "plain" and not samples):
+        source = _read_input(input_file or "-")
+    else:
+        source = _samples(chosen, samples or (1 if trace else DEFAULT_SAMPLES))
+    translator = chosen.load(device)
+    if source.typed:
+        note("Type a sentence and press Enter. Ctrl-D ends.")
+    (_trace if trace else _decode)(translator, source, search, format)
+
+
+def _read_input(name: str) -> Input:
+    if name == "-":
+        return Input(
+            stream_lines(sys.stdin.buffer, "stdin"), "stdin, line", typed=sys.stdin.isatty()
+        )
+    path = Path(name)
+    if not path.exists():
+        raise InputError(f"--input: there is no file {path}.")
+    return Input(read_lines(path), f"{path}, line", file=path if path.is_file() else None)
+
+
+def _samples(chosen: ChosenModel, count: int) -> Input:
+    try:
+        examples = split_examples(chosen.config, "valid", count, chosen.run)
+    except InputError as error:
+        message = f"Give TEXT or --input: there are no examples to show. {error.message}"
+        raise InputError(message, *error.commands) from None
+    return Input([e.source for e in examples], "example", references=[e.target for e in examples])
+
+
+def _decode(translator: "Translator", source: Input, search: Search, format: str) -> None:
+    from transformer_cli.decoding.streaming import decode_stream
+    from transformer_cli.views.decoding import Caveats, show_decoded
+
+    # A file is checked whole first, so that a bad line is met before any output.
+    total = sum(1 for _ in _checked(translator, source.file, source.where)) if source.file else None
+    caveats, references = Caveats(translator), iter(source.references or [])
+    disable = True if source.typed else None
+    with tqdm(total=total, unit="line", leave=False, delay=0.5, disable=disable) as bar:
+        for results in decode_stream(translator, source.lines, search, source.where, source.typed):
+            expected = [
+                next(references, None) or expected_output(translator.config, result.source)
+                for result in results
+            ]
+            bar.clear()
+            show_decoded(results, expected, format)
+            bar.update(len(results))
+            caveats.add(results)
+            if source.typed:
+                caveats.report()
+    caveats.report()
+
+
+def _checked(translator: "Translator", path: Path, where: str) -> Iterator[list[int]]:
+    for number, line in enumerate(read_lines(path), start=1):
+        yield encode_checked(translator.vocabulary, line, f"{where} {number}")
+
+
+def _trace(translator: "Translator", source: Input, search: Search, format: str) -> None:
+    from transformer_cli.inspection.trace import trace_decoding
+    from transformer_cli.views.trace import show_trace
+
+    for number, line in enumerate(source.lines, start=1):
+        trace = trace_decoding(translator, line, search, f"{source.where} {number}")
+        (show_json if format == "json" else show_trace)(trace)
+        sys.stdout.flush()

@@ -1,0 +1,116 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from tqdm import tqdm
+from typer import Option
+
+from transformer_cli import limits
+from transformer_cli.cli.models import choose_model
+from transformer_cli.cli.options import (
+    BatchSize,
+    Beam,
+    Device,
+    Format,
+    FormatOption,
+    LengthPenalty,
+    MaxLength,
+    ModelArgument,
+    NoCache,
+    Overrides,
+    Untrained,
+)
+from transformer_cli.config.schema import Config, SyntheticConfig
+from transformer_cli.decoding.options import Search
+from transformer_cli.errors import InputError, excerpt
+from transformer_cli.tasks.corpus import read_aligned
+from transformer_cli.tasks.data import split_examples
+from transformer_cli.tasks.examples import Example, encode_checked
+from transformer_cli.tasks.generated import draw_examples
+from transformer_cli.views.console import show_json
+
+SAMPLES_PER_LENGTH = 200
+
+
+class SplitName(StrEnum):
+    valid = "valid"
+    test = "test"
+
+
+def evaluate(
+    model: ModelArgument = "copy",
+    split: Annotated[SplitName | None, Option(help="Which split.", show_default="valid")] = None,
+    source: Annotated[Path | None, Option(metavar="FILE", help="Sentences to decode.")] = None,
+    reference: Annotated[Path | None, Option(metavar="FILE", help="Their right outputs.")] = None,
+    lengths: Annotated[
+        str | None,
+        Option(metavar="N,N,...", help="Synthetic tasks: test fresh sequences of these lengths."),
+    ] = None,
+    samples: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=limits.SAMPLES, help="Examples in all, or for each length."),
+    ] = None,
+    beam: Beam = Search.beam,
+    length_penalty: LengthPenalty = Search.length_penalty,
+    max_length: MaxLength = None,
+    batch_size: BatchSize = Search.batch_size,
+    no_cache: NoCache = False,
+    untrained: Untrained = False,
+    overrides: Overrides = None,
+    device: Device = "auto",
+    format: FormatOption = Format.table,
+) -> None:
+    """Score a model: exact match, BLEU and chrF, also by length."""
+    search = Search(beam, None, length_penalty, max_length, batch_size, not no_cache)
+    if bool(source) != bool(reference):
+        raise InputError("--source and --reference go together.")
+    if source and (split or lengths is not None):
+        raise InputError("--source and --reference replace --split and --lengths.")
+    chosen = choose_model(model, overrides, untrained)
+    split = split or SplitName.valid
+    if source and reference:
+        examples, what = read_aligned(source, reference)[:samples], str(source)
+        if not examples:
+            raise InputError(f"{source} is empty.")
+    elif lengths is not None:
+        examples = _at_lengths(chosen.config, lengths, split, samples or SAMPLES_PER_LENGTH)
+        what = "fresh sequences"
+    else:
+        examples = split_examples(chosen.config, split.value, samples, chosen.run)
+        what = f"the {split} split"
+    translator = chosen.load(device)
+
+    from transformer_cli.decoding.evaluation import evaluate as score
+    from transformer_cli.decoding.streaming import decode_stream
+    from transformer_cli.views.decoding import Caveats
+    from transformer_cli.views.evaluation import show_evaluation
+
+    for example in examples:
+        encode_checked(translator.vocabulary, example.source, f"{what}, line {example.line}")
+    decoded = []
+    with tqdm(total=len(examples), unit="line", leave=False, delay=0.5, disable=None) as bar:
+        for results in decode_stream(translator, (e.source for e in examples), search, "example"):
+            decoded += results
+            bar.update(len(results))
+    evaluation = score(translator, decoded, [e.target for e in examples], group=lengths is None)
+    if format == "json":
+        show_json(evaluation)
+    else:
+        show_evaluation(evaluation, what)
+    caveats = Caveats(translator, mention_length=False)
+    caveats.add(decoded)
+    caveats.report()
+
+
+def _at_lengths(config: Config, text: str, split: str, count: int) -> list[Example]:
+    if not isinstance(config.task, SyntheticConfig):
+        raise InputError("--lengths needs a synthetic task. Text is always broken down by length.")
+    try:
+        lengths = sorted({int(part) for part in text.split(",")})
+    except ValueError:
+        raise InputError(
+            f"--lengths is {excerpt(text)}, but takes a list such as 10,20,100."
+        ) from None
+    if lengths[0] < 1 or lengths[-1] > limits.SENTENCE_TOKENS:
+        raise InputError(f"--lengths run from 1 to {limits.SENTENCE_TOKENS:,}.")
+    return [e for n in lengths for e in draw_examples(config.task, f"{split} {n}", count, n)]

@@ -1,0 +1,37 @@
+from transformer_cli.cli.models import choose_model
+from transformer_cli.cli.options import (
+    Device,
+    Format,
+    FormatOption,
+    ModelArgument,
+    Overrides,
+    Save,
+    Untrained,
+)
+from transformer_cli.errors import InputError
+from transformer_cli.views.console import show_json
+from transformer_cli.views.pictures import check_can_save, save_positions
+
+
+def inspect_model(
+    model: ModelArgument = "copy",
+    save: Save = None,
+    untrained: Untrained = False,
+    overrides: Overrides = None,
+    device: Device = "auto",
+    format: FormatOption = Format.table,
+) -> None:
+    """Show parameters, tensor shapes and the position encoding."""
+    chosen = choose_model(model, overrides, untrained, needs_run=False)
+    if save:
+        check_can_save(save)
+        if chosen.config.model.positions == "none":
+            raise InputError("--save draws the position encoding, and model.positions is none.")
+
+    from transformer_cli.inspection.anatomy import read_anatomy
+    from transformer_cli.views.anatomy import show_anatomy
+
+    anatomy = read_anatomy(chosen.load(device))
+    (show_json if format == "json" else show_anatomy)(anatomy)
+    if save and anatomy.positions:
+        save_positions(anatomy.positions, save)

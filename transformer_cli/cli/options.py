@@ -1,0 +1,46 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+
+
+ConfigArgument = Annotated[
+    str, Argument(metavar="CONFIG", help="A YAML file, or the name of a shipped config.")
+]
+ModelArgument = Annotated[
+    str, Argument(metavar="MODEL", help="A run folder, or a config that has a run in runs/.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a config key. Repeatable."),
+]
+Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
+FormatOption = Annotated[Format, Option("--format", help="How to print the results.")]
+Untrained = Annotated[bool, Option("--untrained", help="Use fresh weights, built from the config.")]
+Save = Annotated[Path | None, Option("--save", metavar="FILE", help="Also draw a PNG or SVG.")]
+
+Beam = Annotated[int, Option("--beam", metavar="N", help="Beam width. 1 is greedy.")]
+LengthPenalty = Annotated[
+    float,
+    Option("--length-penalty", metavar="X", help="Beam search ranks by logprob / length^X."),
+]
+MaxLength = Annotated[
+    int | None,
+    Option(
+        "--max-length",
+        metavar="N",
+        help="Most output tokens, </s> included. By default it follows the source's length.",
+    ),
+]
+BatchSize = Annotated[int, Option("--batch-size", metavar="N", help="Sentences decoded at once.")]
+NoCache = Annotated[
+    bool, Option("--no-cache", help="Run the textbook loop, which redoes the whole prefix.")
+]

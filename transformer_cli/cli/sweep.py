@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from transformer_cli.cli.options import ConfigArgument, Device, Format, FormatOption, Overrides
+from transformer_cli.errors import WorkError, command_line
+from transformer_cli.experiments.compare import compare_runs
+from transformer_cli.experiments.grid import plan_sweep
+from transformer_cli.experiments.sweep import run_points
+from transformer_cli.runs.folder import RUNS, Run
+from transformer_cli.views.comparison import show_comparison
+from transformer_cli.views.console import counted, note
+
+
+def sweep(
+    config: ConfigArgument,
+    grid: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="Values to try. Repeatable.")
+    ] = None,
+    seeds: Annotated[int, Option(metavar="N", min=1, help="Seeds for each point.")] = 3,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Its folder.", show_default="runs/CONFIG-sweep")
+    ] = None,
+    jobs: Annotated[int, Option(metavar="N", min=1, help="Runs that train at once.")] = 1,
+    list_only: Annotated[
+        bool, Option("--list", help="Print each run's train command, and train nothing.")
+    ] = False,
+    overrides: Overrides = None,
+    device: Device = "auto",
+    format: FormatOption = Format.table,
+) -> None:
+    """Train a grid of settings over seeds, and compare them."""
+    out = out or RUNS / f"{Path(config).stem}-sweep"
+    points = plan_sweep(config, overrides or [], grid or [], seeds, out, device)
+    if list_only:
+        print(*(command_line(*point.arguments) for point in points), sep="\n")
+        return
+    if device not in ("auto", "cpu"):
+        from transformer_cli.decoding.devices import choose_device
+
+        choose_device(device)
+    missing = [point for point in points if not point.finished]
+    note(f"{counted(len(points), 'run')} in {out}, {len(missing)} still to train.")
+    failed = []
+    for number, (point, failure) in enumerate(run_points(missing, jobs), start=1):
+        state = f"failed: {' '.join(failure.split())}" if failure else "done"
+        note(f"[{number}/{len(missing)}] {point.folder.name} {state}")
+        failed += [point] if failure else []
+    if runs := [Run.open(point.folder) for point in points if point not in failed]:
+        show_comparison(compare_runs(runs), format)
+    if failed:
+        raise WorkError(
+            f"{len(failed)} of {counted(len(points), 'run')} failed:",
+            *(command_line(*point.arguments) for point in failed),
+        )

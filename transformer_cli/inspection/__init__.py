@@ -1,0 +1,1 @@
+"""Masks, attention, decoding steps and shapes, read from the real model as plain records."""

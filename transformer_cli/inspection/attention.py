@@ -1,0 +1,99 @@
+"""The attention weights behind one sentence's output."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from transformer_cli import limits
+from transformer_cli.decoding.greedy import greedy_search
+from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.steppers import CachedStepper
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.errors import InputError
+from transformer_cli.inspection.sentences import encode_for_inspection
+from transformer_cli.inspection.taps import watch_forward
+from transformer_cli.tasks.batches import make_batch, make_source
+from transformer_cli.tasks.examples import Pair
+from transformer_cli.tasks.vocabulary import END
+
+
+@dataclass(frozen=True)
+class AttentionMap:
+    title: str
+    queries: list[str]
+    keys: list[str]
+    weights: list[list[float | None]]  # [query][key]; None where masked
+
+
+@dataclass(frozen=True)
+class Attention:
+    source_tokens: list[str]
+    target_tokens: list[str]  # what the decoder read
+    next_tokens: list[str]  # what follows each of those
+    output: str
+    finished: bool
+    weights: dict[str, Tensor]  # by kind: (layer, head, query, key)
+    masks: dict[str, Tensor]  # by kind: (query, key)
+
+    def narrowed(self, kind: str, layer: int | None, head: int | None) -> Tensor:
+        """The chosen weights, still as (layer, head, query, key)."""
+        weights = self.weights[kind]
+        for axis, (option, index) in enumerate([("layer", layer), ("head", head)]):
+            if index is not None:
+                if not 0 <= index < weights.size(axis):
+                    raise InputError(
+                        f"--{option} is {index}, but {kind} attention has {option}s "
+                        f"0 to {weights.size(axis) - 1}."
+                    )
+                weights = weights.narrow(axis, index, 1)
+        return weights
+
+    def maps(self, kind: str, layer: int | None, head: int | None) -> Iterator[AttentionMap]:
+        """A map for each head of a chosen layer, or else for each layer."""
+        steps = [f"{a} → {b}" for a, b in zip(self.target_tokens, self.next_tokens, strict=True)]
+        queries = self.source_tokens if kind == "encoder" else steps
+        keys = self.target_tokens if kind == "decoder" else self.source_tokens
+        for number, heads in enumerate(self.narrowed(kind, layer, head), start=layer or 0):
+            if layer is None and head is None:
+                shown = {"mean of heads": heads.mean(dim=0)}
+            else:
+                shown = {f"head {n}": weights for n, weights in enumerate(heads, start=head or 0)}
+            for name, weights in shown.items():
+                rows = zip(weights.tolist(), self.masks[kind].tolist(), strict=True)
+                cells = [
+                    [w if seen else None for w, seen in zip(*row, strict=True)] for row in rows
+                ]
+                yield AttentionMap(f"layer {number}, {name}", queries, keys, cells)
+
+
+@torch.inference_mode()
+def read_attention(translator: Translator, text: str, target: str | None) -> Attention:
+    """The decoder reads `target`, or else the model's own greedy output."""
+    vocabulary, device = translator.vocabulary, translator.device
+    source = encode_for_inspection(translator, text, "the text")
+    if target is None:
+        limit = min(translator.output_limit(source, Search()), limits.INSPECTED_TOKENS + 1)
+        stepper = CachedStepper(translator.model, *make_source([source], device))
+        [(output, _, finished)] = greedy_search(stepper, [limit])
+    else:
+        output, finished = encode_for_inspection(translator, target, "--target"), True
+    following = [*output, END] if finished else output
+    batch = make_batch([Pair(source, following[:-1])], device)
+    glimpses = watch_forward(translator.model, batch)
+    return Attention(
+        source_tokens=vocabulary.names(batch.source[0].tolist()),
+        target_tokens=vocabulary.names(batch.target[0].tolist()),
+        next_tokens=vocabulary.names(following),
+        output=vocabulary.decode(output),
+        finished=finished,
+        weights={
+            kind: torch.cat([layer.weights for layer in layers])
+            for kind, layers in glimpses.items()
+        },
+        masks={
+            kind: layers[0].mask.expand_as(layers[0].weights)[0, 0]
+            for kind, layers in glimpses.items()
+        },
+    )

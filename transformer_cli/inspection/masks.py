@@ -1,0 +1,36 @@
+"""The masks that the model's attention receives for a padded batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.inspection.taps import watch_forward
+from transformer_cli.tasks.batches import make_batch
+from transformer_cli.tasks.examples import Pair
+
+
+@dataclass(frozen=True)
+class Masks:
+    source_tokens: list[list[str]]  # [sentence][position]
+    target_tokens: list[list[str]]
+    encoder: list[list[list[int]]]  # [sentence][query][key]; 1 = may attend
+    decoder: list[list[list[int]]]
+    cross: list[list[list[int]]]
+    shapes: dict[str, list[int]]  # as the model is given them, before they are broadcast
+
+
+@torch.inference_mode()
+def read_masks(translator: Translator, pairs: Sequence[Pair]) -> Masks:
+    batch = make_batch(pairs, translator.device)
+    first = {kind: layers[0] for kind, layers in watch_forward(translator.model, batch).items()}
+    return Masks(
+        source_tokens=[translator.vocabulary.names(row) for row in batch.source.tolist()],
+        target_tokens=[translator.vocabulary.names(row) for row in batch.target.tolist()],
+        shapes={kind: list(glimpse.mask[:, 0].shape) for kind, glimpse in first.items()},
+        **{
+            kind: glimpse.mask.expand_as(glimpse.weights)[:, 0].int().tolist()
+            for kind, glimpse in first.items()
+        },
+    )

@@ -1,0 +1,137 @@
+"""Tests the masks by experiment: change a token, and see which of the model's outputs move.
+
+What should be visible is worked out here from sentence lengths, never from the masks on trial.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.inspection.taps import watch_forward
+from transformer_cli.tasks.batches import Batch, make_batch
+from transformer_cli.tasks.examples import Pair
+from transformer_cli.tasks.vocabulary import UNKNOWN
+
+TOLERANCE = 1e-4  # above fp32 rounding, which other amounts of padding bring about
+PADDING = 2  # added to every sentence, so that even the longest has some to test
+MORE_PADDING = 7
+MOST_POSITIONS = 24
+
+
+@dataclass(frozen=True)
+class Check:
+    changed: str
+    watched: str
+    should_move: bool
+    largest_change: float
+
+    @property
+    def passed(self) -> bool:
+        # Written out both ways so that NaN fails either.
+        if self.should_move:
+            return self.largest_change > TOLERANCE
+        return self.largest_change <= TOLERANCE
+
+
+@torch.inference_mode()
+def verify_masks(translator: Translator, pairs: Sequence[Pair]) -> list[Check]:
+    trial = _Trial(translator, pairs)
+    return [
+        trial.future_tokens(),
+        *trial.padding_content(),
+        *trial.padding_amount(),
+        *trial.visible_tokens(),
+    ]
+
+
+class _Trial:
+    def __init__(self, translator: Translator, pairs: Sequence[Pair]) -> None:
+        self.model, self.pairs, self.device = translator.model, pairs, translator.device
+        self.batch = make_batch(pairs, self.device, PADDING)
+        self.memory, self.output = self._run(self.batch)
+        self.source_place, self.target_place = (
+            torch.arange(tokens.size(1), device=self.device).expand_as(tokens)
+            for tokens in (self.batch.source, self.batch.target)
+        )
+        lengths = torch.tensor([[len(p.source), len(p.target)] for p in pairs], device=self.device)
+        self.source_end, self.target_end = lengths[:, :1], lengths[:, 1:]
+        self.real_source = self.source_place <= self.source_end
+        self.real_target = self.target_place <= self.target_end
+
+    def future_tokens(self) -> Check:
+        width = self.batch.target.size(1)
+        changes = []
+        for first in range(1, width, max(1, width // MOST_POSITIONS)):
+            _, output = self._with_target_changed(self.target_place >= first)
+            changes.append(_change(self.output, output, self.target_place < first))
+        largest = float(torch.tensor(changes).max())
+        return Check("future target tokens", "earlier decoder outputs", False, largest)
+
+    def padding_content(self) -> list[Check]:
+        memory, output = self._with_source_changed(~self.real_source)
+        first_pad = self.target_place == self.target_end + 1
+        _, after_pad = self._with_target_changed(first_pad)
+        checks = [
+            ("source", "encoder outputs", _change(self.memory, memory, self.real_source)),
+            ("source", "decoder outputs", _change(self.output, output, self.real_target)),
+            ("target", "other decoder outputs", _change(self.output, after_pad, ~first_pad)),
+        ]
+        return [Check(f"content of {side} padding", what, False, n) for side, what, n in checks]
+
+    def padding_amount(self) -> list[Check]:
+        memory, output = self._run(make_batch(self.pairs, self.device, MORE_PADDING))
+        memory, output = memory[:, : self.memory.size(1)], output[:, : self.output.size(1)]
+        changes = {
+            "encoder outputs": _change(self.memory, memory, self.real_source),
+            "decoder outputs": _change(self.output, output, self.real_target),
+        }
+        return [Check("amount of padding", what, False, n) for what, n in changes.items()]
+
+    def visible_tokens(self) -> list[Check]:
+        last = self.source_place == self.source_end
+        memory, output = self._with_source_changed(last)
+        first = self.target_place == 0
+        _, later = self._with_target_changed(first)
+        # The residual path moves a position's own output anyway, so watch the attention itself.
+        own, own_changed = (
+            watch_forward(self.model, batch)["decoder"][0].output.transpose(1, 2).flatten(2)
+            for batch in (self.batch, replace(self.batch, target=_other(self.batch.target, first)))
+        )
+        checks = [
+            ("the last source token", "other encoder outputs", _change(self.memory, memory, ~last)),
+            (
+                "the last source token",
+                "decoder outputs",
+                _change(self.output, output, self.real_target),
+            ),
+            (
+                "the first target token",
+                "later decoder outputs",
+                _change(self.output, later, ~first),
+            ),
+            ("the first target token", "its own self-attention", _change(own, own_changed, first)),
+        ]
+        return [Check(changed, what, True, n) for changed, what, n in checks]
+
+    def _with_source_changed(self, where: Tensor) -> tuple[Tensor, Tensor]:
+        return self._run(replace(self.batch, source=_other(self.batch.source, where)))
+
+    def _with_target_changed(self, where: Tensor) -> tuple[Tensor, Tensor]:
+        return self._run(replace(self.batch, target=_other(self.batch.target, where)))
+
+    def _run(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        memory = self.model.encode(batch.source, batch.source_mask)
+        return memory, self.model.decode(memory, batch.source_mask, batch.target, batch.target_mask)
+
+
+def _other(tokens: Tensor, where: Tensor) -> Tensor:
+    """Puts a different token at each chosen place. The masks are left as they were."""
+    word = UNKNOWN + 1
+    return torch.where(where, torch.where(tokens == word, UNKNOWN, word), tokens)
+
+
+def _change(before: Tensor, after: Tensor, where: Tensor) -> float:
+    return float((after - before)[where].abs().max())

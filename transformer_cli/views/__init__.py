@@ -1,0 +1,1 @@
+"""Everything that is printed or drawn. Results go to stdout, and messages to stderr."""

@@ -1,0 +1,96 @@
+"""The two output streams, and the rule that users' text is only ever text."""
+
+import json
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from transformer_cli.errors import CliError
+
+DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def console(stderr: bool = False) -> Console:
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def visible(text: object) -> str:
+    """Spells out the characters that would steer the terminal or break a line."""
+    return "".join(
+        ascii(character)[1:-1]
+        if unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
+        or character in DIRECTION_OVERRIDES
+        else character
+        for character in str(text)
+    )
+
+
+def show(*renderables: RenderableType) -> None:
+    out = console()
+    for renderable in renderables:
+        out.print(renderable)
+
+
+def show_json(record: Any) -> None:
+    """One line, whatever a reader takes for a line break."""
+    text = json.dumps(record, ensure_ascii=False, default=asdict)
+    print(re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def show_commands(heading: str, commands: Iterable[str]) -> None:
+    """Never wrapped, so that each can be copied whole."""
+    out = console()
+    out.print(heading)
+    for command in commands:
+        out.print(Text(f"  {visible(command)}", "bold"), soft_wrap=True)
+
+
+def note(message: str) -> None:
+    sys.stdout.flush()
+    console(stderr=True).print(Text(visible(message), "dim"), soft_wrap=True)
+
+
+def show_error(error: CliError) -> None:
+    heading = Text("Error: " if error.exit_status < 128 else "", "bold red")
+    lines = [visible(error.message), *(f"  {visible(command)}" for command in error.commands)]
+    console(stderr=True).print(Text.assemble(heading, "\n".join(lines)), soft_wrap=True)
+
+
+def table(*columns: str, numbers: Iterable[str] = ()) -> Table:
+    """Cells fold onto more lines and are never cut. `numbers` names the right-aligned columns."""
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="bold")
+    numeric = set(numbers)
+    for column in columns:
+        result.add_column(column, overflow="fold", justify="right" if column in numeric else "left")
+    return result
+
+
+def facts(rows: Iterable[tuple[str, object]]) -> Table:
+    result = Table.grid(padding=(0, 2))
+    result.add_column(style="bold", no_wrap=True)
+    result.add_column(overflow="fold")
+    for name, value in rows:
+        result.add_row(name, visible(value))
+    return result
+
+
+def percent(share: float) -> str:
+    """Only a perfect score reads as 100%."""
+    return f"{min(share, 0.999):.1%}" if share < 1 else "100%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

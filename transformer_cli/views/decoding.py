@@ -1,0 +1,99 @@
+"""Decoded sentences: as a table with the wrong tokens marked, as JSON lines or as plain lines."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+from rich.text import Text
+
+from transformer_cli.decoding.translator import Decoded, Output, Translator
+from transformer_cli.tasks.vocabulary import tidy
+from transformer_cli.views.console import counted, note, show, show_json, table, visible
+
+WRONG = "bold red"
+
+
+def show_decoded(results: Sequence[Decoded], expected: Sequence[str | None], format: str) -> None:
+    if format == "table":
+        _show_table(results, expected)
+    for result, wanted in zip(results, expected, strict=True):
+        if format == "plain":
+            print(result.output)
+        elif format == "json":
+            extras = {"expected": wanted} if wanted is not None else {}
+            ranked = {"alternatives": result.alternatives} if result.alternatives else {}
+            show_json({"source": result.source, **_fields(result), **ranked, **extras})
+    sys.stdout.flush()
+
+
+class Caveats:
+    """Counts what the user should know about a set of outputs, to say it once."""
+
+    def __init__(self, translator: Translator, mention_length: bool = True) -> None:
+        self.longest = translator.trained_lengths[-1] if translator.run and mention_length else None
+        self.counts: Counter[str] = Counter()
+
+    def add(self, results: Sequence[Decoded]) -> None:
+        for result in results:
+            self.counts["unknown"] += result.unknowns
+            self.counts["cut"] += not result.finished
+            self.counts["long"] += self.longest is not None and result.length > self.longest
+
+    def report(self) -> None:
+        counts, self.counts = self.counts, Counter()
+        if counts["long"]:
+            note(
+                f"{counted(counts['long'], 'input')} longer than anything trained on "
+                f"(length {self.longest}): expect mistakes."
+            )
+        if counts["unknown"]:
+            note(f"{counted(counts['unknown'], 'unknown token')} in the input, read as <unk>.")
+        if counts["cut"]:
+            note(f"{counted(counts['cut'], 'output')} cut at the length limit; see --max-length.")
+
+
+def _fields(output: Output) -> dict[str, object]:
+    return {"output": output.output, "logprob": output.logprob, "finished": output.finished}
+
+
+def _show_table(results: Sequence[Decoded], expected: Sequence[str | None]) -> None:
+    any_known = any(wanted is not None for wanted in expected)
+    columns = ["source", "output", *(["expected", ""] if any_known else []), "logprob"]
+    rows = table(*columns, numbers=["logprob"])
+    rows.columns[-1].no_wrap = True
+    any_wrong = False
+    for result, wanted in zip(results, expected, strict=True):
+        for rank, output in enumerate(result.alternatives or [result]):
+            cells = [Text("" if rank else visible(result.source)), _marked(output, wanted)]
+            if wanted is not None:
+                right = output.finished and tidy(output.output) == tidy(wanted)
+                any_wrong |= not right
+                verdict = Text("✓", "green") if right else Text("✗", WRONG)
+                cells += [Text("" if rank else visible(wanted)), verdict]
+            elif any_known:
+                cells += [Text(), Text()]
+            rows.add_row(*cells, f"{output.logprob:.3f}")
+    show(rows)
+    if any_wrong:
+        show(
+            Text.assemble(
+                ("«x»", WRONG), " differs from the expected output; ", ("«»", WRONG), " is a gap."
+            )
+        )
+
+
+def _marked(output: Output, expected: str | None) -> Text:
+    # Text that has no spaces to divide it, such as Chinese, is compared character by character.
+    spaced = expected is None or " " in expected or " " in output.output or expected.isascii()
+    separator = " " if spaced else ""
+    got, wanted = (
+        (text.split(" ") if text else []) if spaced else list(text)
+        for text in (output.output, output.output if expected is None else tidy(expected))
+    )
+    parts = []
+    for action, start, end, _, _ in SequenceMatcher(None, got, wanted, False).get_opcodes():
+        run = visible(separator.join(got[start:end]))
+        parts.append(Text(run) if action == "equal" else Text(f"«{run}»", WRONG))
+    marked = Text(separator).join(parts)
+    return marked if output.finished else marked.append(" … (cut)", "yellow")

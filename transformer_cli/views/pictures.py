@@ -1,0 +1,140 @@
+"""PNG and SVG pictures, through matplotlib."""
+
+import io
+import math
+import shlex
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from transformer_cli.errors import InputError
+from transformer_cli.experiments.compare import Comparison
+from transformer_cli.files import write_atomically
+from transformer_cli.views.comparison import describe_settings
+from transformer_cli.views.console import note
+from transformer_cli.views.grids import label
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from transformer_cli.inspection.anatomy import PositionSignal
+    from transformer_cli.inspection.attention import AttentionMap
+
+INCHES_PER_CELL = 0.2
+MOST_LABELS = 80
+MAPS_PER_ROW = 4
+
+
+def check_can_save(path: Path) -> None:
+    """Called before any work, so that a wrong name costs no wait."""
+    if path.suffix.lower() not in (".png", ".svg"):
+        raise InputError(f"--save takes a name that ends in .png or .svg, not {path.name!r}.")
+    if not path.parent.is_dir():
+        raise InputError(f"--save: there is no folder {path.parent}.")
+    if not find_spec("matplotlib"):
+        raise InputError(
+            "--save needs matplotlib, which is the extra `plot`. To install it:",
+            shlex.join([sys.executable, "-m", "pip", "install", "matplotlib"]),
+        )
+
+
+def save_attention(kind: str, maps: Sequence["AttentionMap"], path: Path) -> None:
+    from matplotlib import colormaps
+
+    queries, keys = ([label(token) for token in side] for side in (maps[0].queries, maps[0].keys))
+    columns = min(len(maps), MAPS_PER_ROW if len(keys) <= 20 else 2)
+    rows = math.ceil(len(maps) / columns)
+    width, height = (max(2.0, INCHES_PER_CELL * min(len(s), MOST_LABELS)) for s in (keys, queries))
+    size = (columns * (width + 1.4) + 1, rows * (height + 1.2) + 0.4)
+    colours = colormaps["viridis"].with_extremes(bad="lightgrey")
+    with _figure(path, size, "".join(queries + keys)) as figure:
+        for index, shown in enumerate(maps, start=1):
+            axes = figure.add_subplot(rows, columns, index, title=shown.title)
+            values = [[math.nan if w is None else w for w in row] for row in shown.weights]
+            image = axes.imshow(values, cmap=colours, vmin=0, vmax=1, interpolation="nearest")
+            for axis, labels, turn in [(axes.xaxis, keys, 90), (axes.yaxis, queries, 0)]:
+                stride = math.ceil(len(labels) / MOST_LABELS)
+                axis.set_ticks(range(0, len(labels), stride), labels[::stride], rotation=turn)
+        figure.colorbar(image, ax=figure.axes, shrink=0.7, label="weight (grey is masked)")
+        figure.suptitle(f"{kind} attention: rows are queries, columns are keys")
+
+
+def save_positions(signal: "PositionSignal", path: Path) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    with _figure(path, (8, 4.5), "") as figure:
+        axes = figure.add_subplot(
+            title=signal.title, xlabel=signal.column_name, ylabel=signal.row_name
+        )
+        extent = max(abs(value) for row in signal.values for value in row)
+        image = axes.imshow(
+            signal.values,
+            "RdBu_r",
+            aspect="auto",
+            interpolation="nearest",
+            vmin=-extent,
+            vmax=extent,
+        )
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(integer=True))
+        figure.colorbar(image)
+
+
+def save_curves(comparison: Comparison, path: Path) -> None:
+    names = [", ".join(describe_settings(group)) for group in comparison.groups]
+    with _figure(path, (8, 4.5 + 0.2 * len(names)), "".join(names)) as figure:
+        axes = figure.add_subplot(
+            title="mean ± standard deviation over seeds",
+            xlabel="step",
+            ylabel=comparison.curve_metric,
+        )
+        for index, (name, group) in enumerate(zip(names, comparison.groups, strict=True)):
+            steps, points = list(group.curve), group.curve.values()
+            style = ("o-", "s--", "^:")[index // 10 % 3]  # the colours repeat after ten
+            [line] = axes.plot(steps, [p.mean for p in points], style, markersize=3, label=name)
+            low, high = ([p.mean + sign * (p.std or 0) for p in points] for sign in (-1, 1))
+            axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        figure.legend(loc="outside lower center", frameon=False)
+
+
+@contextmanager
+def _figure(path: Path, size: tuple[float, float], text: str) -> Iterator["Figure"]:
+    """`text` is the user's text in the picture, which decides the fonts."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    kind = path.suffix.lower()[1:]
+    families, missing = _fonts_for(text)
+    # No `$x$` mathematics; and SVG keeps text as text, for the viewer's own fonts to draw.
+    with rc_context(
+        {"text.parse_math": False, "svg.fonttype": "none", "font.family": families, "font.size": 9}
+    ):
+        figure, content = Figure(figsize=size, layout="constrained"), io.BytesIO()
+        yield figure
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            figure.savefig(content, format=kind, dpi=130)
+    write_atomically(path, content.getvalue())
+    note(f"Saved {path}.")
+    if missing and kind == "png":
+        note(f"No installed font draws {' '.join(sorted(missing)[:5])}. Save as .svg, or add one.")
+
+
+def _fonts_for(text: str) -> tuple[list[str], set[str]]:
+    """Installed font families that between them draw `text`, and the characters left over."""
+    from matplotlib.font_manager import fontManager, get_font
+
+    families, missing = ["DejaVu Sans"], set(text)
+    usable = [f for f in fontManager.ttflist if f.style == "normal" and "Last Resort" not in f.name]
+    for font in sorted(usable, key=lambda font: (font.name != families[0], font.weight != 400)):
+        if not missing:
+            break
+        drawn = {c for c in missing if get_font(font.fname).get_char_index(ord(c))}
+        if drawn and font.name not in families:
+            families.append(font.name)
+        missing -= drawn
+    return families, missing

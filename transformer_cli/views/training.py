@@ -1,0 +1,118 @@
+"""Training as it goes, its summary, and the report of a dry run."""
+
+import sys
+import time
+from typing import Never
+
+from tqdm import tqdm
+
+from transformer_cli.runs.folder import LENGTH_KEYS, MetricsRow, Run
+from transformer_cli.runs.record import Result
+from transformer_cli.tasks.survey import Dropped, Survey
+from transformer_cli.views.console import counted, facts, note, percent, show, show_json
+
+
+class ProgressView:
+    """A bar on a terminal, and everywhere a line for each validation."""
+
+    def __init__(self) -> None:
+        self._bar: tqdm[Never] | None = None
+        self._tokens, self._steps, self._since = 0, 0, 0.0
+
+    def started(self, run: Run, step: int, steps: int, parameters: int) -> None:
+        setup = run.record.stretches[-1].environment
+        ranks = f" × {setup.ranks} ranks" if setup.ranks > 1 else ""
+        note(
+            f"{f'Resuming {run.path} after step {step:,}' if step else f'Training {run.path}'}: "
+            f"{parameters:,} parameters, {counted(steps, 'step')}, "
+            f"{setup.device}{ranks}, {setup.precision}."
+        )
+        self._bar = tqdm(
+            total=steps, initial=step, unit="step", leave=False, dynamic_ncols=True, disable=None
+        )
+        self._steps, self._since = steps, time.perf_counter()
+
+    def stepped(self, tokens: int, loss: float | None) -> None:
+        self._tokens += tokens
+        if self._bar is not None:
+            if loss is not None:
+                speed = self._tokens / (time.perf_counter() - self._since)
+                self._bar.set_postfix_str(f"loss {loss:.3f}, {speed:,.0f} tok/s", refresh=False)
+            self._bar.update()
+
+    def validated(self, row: MetricsRow) -> None:
+        score = f"chrF {row['chrf']:.1f}, " if "chrf" in row else ""
+        with tqdm.external_write_mode(file=sys.stderr):
+            note(
+                f"step {row['step']:>{len(f'{self._steps:,}')},}: loss {row['train_loss']:.3f}; "
+                f"validation loss {row['loss']:.3f}, {score}exact {percent(row['exact_match'])}"
+            )
+
+    def note(self, message: str) -> None:
+        note(message)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def show_summary(run: Run, result: Result, format: str) -> None:
+    setup, scores = run.record.stretches[-1].environment, result.scores
+    if format == "json":
+        show_json(
+            {
+                "run": str(run.path),
+                "device": setup.device,
+                "precision": setup.precision,
+                **result.model_dump(exclude={"scores"}),
+                **scores.model_dump(exclude_none=True),
+            }
+        )
+        return
+    remarks = [", stopped early"] if result.stopped_early else []
+    if any(change.key in LENGTH_KEYS for change in run.record.changes):
+        remarks.append(", extended")
+    if result.kept_step < result.steps:
+        remarks.append(f"; kept step {result.kept_step:,}, best by {run.config.train.best_by}")
+    examples = counted(result.validation_examples, "validation example")
+    rows = [
+        ("run", str(run.path)),
+        ("parameters", f"{result.parameters:,}"),
+        ("steps", f"{result.steps:,}{''.join(remarks)}"),
+        ("time", f"{result.train_seconds:,.1f} s on {setup.device}, {setup.precision}"),
+        ("exact match", f"{percent(scores.exact_match)} of {examples}"),
+    ]
+    if scores.bleu is not None:
+        rows.append(("BLEU, chrF", f"{scores.bleu:.1f}, {scores.chrf:.1f} with greedy decoding"))
+    show("", facts(rows), "")
+
+
+def describe_dropped(dropped: Dropped) -> str:
+    lines = ", ".join(map(str, dropped.first_lines))
+    more = ", …" if dropped.count > len(dropped.first_lines) else ""
+    noun = "line" if dropped.count == 1 else "lines"
+    return f"{counted(dropped.count, 'pair')}: {dropped.reason} ({noun} {lines}{more})"
+
+
+def show_survey(survey: Survey) -> None:
+    kept = (
+        "generated afresh at each step" if survey.pairs_kept is None else f"{survey.pairs_kept:,}"
+    )
+    spreads = {"source": survey.source_lengths, "target": survey.target_lengths}
+    rates = (survey.train_unknown_rate, survey.valid_unknown_rate)
+    unknown = "{:.2%} in training, {:.2%} in validation".format(*rates)
+    per_epoch = f" ({survey.steps_per_epoch:,} an epoch)" if survey.steps_per_epoch else ""
+    rows = [
+        ("training pairs", kept),
+        *(("dropped", text) for text in [*map(describe_dropped, survey.pairs_dropped)] or ["none"]),
+        ("validation pairs", f"{survey.validation_pairs:,}"),
+        *(
+            (f"{side} tokens", f"{s.min} to {s.max}, median {s.median}")
+            for side, s in spreads.items()
+        ),
+        ("vocabulary", f"{survey.vocabulary:,} ({survey.tokenizer})"),
+        ("unknown tokens", unknown),
+        ("steps", f"{survey.steps:,}{per_epoch}"),
+        ("parameters", f"{survey.parameters:,}"),
+    ]
+    show(facts(rows))
