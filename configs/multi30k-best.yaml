@@ -5,9 +5,7 @@ model:
 train:
   epochs: 36
   batch_tokens: 3072
-  lr: 5e-3
   muon_lr: 0.012
   weight_decay: 0.1
   average_decay: 0.998
-  eval_every: 500
   patience: 0

@@ -23,6 +23,7 @@ model:
   dropout: 0.1
   inner_dropout: 0.0
 train:
-  epochs: 8
+  epochs: 9
   batch_tokens: 2048
-  eval_examples: 1014
+  eval_every: 500
+  eval_examples: 1014     # all of them

@@ -17,6 +17,4 @@ model:
 train:
   epochs: 6
   batch_tokens: 768
-  lr: 5e-3
-  muon_lr: 0.01
   best_by: exact_match

@@ -10,7 +10,7 @@ model:
   tie_embeddings: false
   quiet_start: false       # Xavier-uniform throughout
 train:
-  steps: 600
+  steps: 500
   batch_size: 32
   optimizer: adamw
   # The paper's rate is factor × d_model^-0.5 × min(step^-0.5, step × warmup^-1.5).

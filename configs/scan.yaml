@@ -13,10 +13,12 @@ model:
   encoder_layers: 2
   decoder_layers: 2
   dropout: 0.0
+  tie_embeddings: false
 train:
-  epochs: 6
+  epochs: 10
   batch_tokens: 1024
-  lr: 5e-3
-  muon_lr: 0.01
-  label_smoothing: 0.0
+  muon_momentum: 0.8
+  label_smoothing: 0.02
+  average_decay: 0
   best_by: exact_match
+  eval_every: 500

@@ -34,7 +34,10 @@ def main() -> None:
             console.print(Text.from_ansi(output_of(arguments, folder).rstrip("\n") + "\n"))
     picture = console.export_svg(title="after: transformer-cli train reverse")
     # Rich links a web font. The picture should load nothing.
-    start, end = picture.index("@font-face"), picture.index(".terminal-", picture.index("@font-face"))
+    start, end = (
+        picture.index("@font-face"),
+        picture.index(".terminal-", picture.index("@font-face")),
+    )
     Path(sys.argv[1]).write_text(picture[:start] + picture[end:], "utf-8")
 
 

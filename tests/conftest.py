@@ -98,5 +98,16 @@ def text_run(tmp_path_factory):
     with chdir(folder := tmp_path_factory.mktemp("text")):
         write_tsv("pairs.tsv", [*number_pairs(400), ("你好，世界 [red] $x_1$", "再见 :smile:")] * 2)
         (folder / "text.yaml").write_text("task: {name: text, train: pairs.tsv, vocab_size: 110}")
-        run_cli("train", "text.yaml", *sets(*TINY, "train.epochs=4", "train.batch_size=16", "train.warmup_steps=5", "train.muon_lr=0.03", "train.lr=0.02"))
+        run_cli(
+            "train",
+            "text.yaml",
+            *sets(
+                *TINY,
+                "train.epochs=4",
+                "train.batch_size=16",
+                "train.warmup_steps=5",
+                "train.muon_lr=0.03",
+                "train.lr=0.02",
+            ),
+        )
     return folder / "runs" / "text"

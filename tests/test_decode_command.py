@@ -6,6 +6,7 @@ from itertools import count, islice
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import ROOT, number_pairs, spawn
 from rich.cells import cell_len
 
@@ -115,8 +116,8 @@ def test_an_endless_input_streams(copy_run):
     numbers = count()
     lines = (str(number % 10) for number in numbers)
     first, second = islice(decode_stream(load(copy_run), lines, Search(batch_size=2), "line"), 2)
-    assert [result.output for result in first + second] == [str(n % 10) for n in range(32)]
-    assert next(numbers) == 32
+    assert [result.output for result in first + second] == [str(n % 10) for n in range(64)]
+    assert next(numbers) == 64
 
 
 def test_a_closed_pipe_ends_quietly(copy_run):
@@ -138,3 +139,14 @@ def test_a_typed_line_is_answered_at_once(copy_run):
     assert process.stdout.readline() == "4 2\n"
     os.write(keyboard, b"\x04")
     assert process.wait(100) == 0
+
+
+def test_batches_on_several_threads_come_back_in_order(copy_run):
+    texts = [" ".join(str(number * 7919)[: 1 + number % 5]) for number in range(30)]
+    torch.set_num_threads(2)
+    try:
+        results = load(copy_run, "cpu").decode(texts, batch_size=4)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
+    assert [result.output for result in results] == texts

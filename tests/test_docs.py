@@ -63,7 +63,9 @@ def test_every_key_is_listed_with_its_defaults():
     assert {row[0] for row in rows} == {re.sub("valid|test", "train", key) for key in KEYS}
     for column, text in [(1, ""), (2, "task: {name: text, train: x}")]:
         Path("c.yaml").write_text(text)
-        defaults = {k: json.dumps(v).strip('"') for k, v in settings_of(load_config("c.yaml")).items()}
+        defaults = {
+            k: json.dumps(v).strip('"') for k, v in settings_of(load_config("c.yaml")).items()
+        }
         defaults.pop("task.train.file", None)
         assert {row[0]: row[column] for row in rows if row[column] != "–"} == defaults
     assert all(f"`{name}`" in page for name in shipped_configs())

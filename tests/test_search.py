@@ -7,6 +7,7 @@ from helpers import CPU, SCHEMES, random_model
 from transformer_cli import load, subsequent_mask
 from transformer_cli.decoding.beam import beam_search, score
 from transformer_cli.decoding.greedy import greedy_search
+from transformer_cli.decoding.likeliest import likeliest
 from transformer_cli.decoding.steppers import CachedStepper, Hypothesis, TextbookStepper
 from transformer_cli.tasks.batches import make_source
 from transformer_cli.tasks.vocabulary import END, PAD, START
@@ -99,3 +100,12 @@ def test_short_unlikely_outputs_do_not_end_a_confident_search(copy_run):
     texts = ["1 2 3 4 5 6 7 8 9 0", "7 7 7 7 7 7 7 7", "5"]
     for beam in (2, 5, 12):
         assert [result.output for result in load(copy_run).decode(texts, beam=beam)] == texts
+
+
+@pytest.mark.parametrize("vocabulary", [9, 1600, 1663])
+@pytest.mark.parametrize("count", [1, 6])
+def test_likeliest_is_topk(count, vocabulary):
+    scores = torch.rand(200, vocabulary, dtype=torch.float64, generator=torch.manual_seed(0))
+    scores[:50, -4:] += 1
+    for ours, expected in zip(likeliest(scores, count), scores.topk(count), strict=True):
+        assert ours.equal(expected)

@@ -31,7 +31,7 @@ TEXT_DEFAULTS: dict[str, object] = {
     "model.tie_embeddings": True,
     "train.epochs": 15,
     "train.batch_tokens": "auto",
-    "train.lr": 3e-3,
+    "train.lr": 5e-3,
     "train.muon_lr": 0.01,
     "train.muon_momentum": 0.95,
     "train.warmup_steps": 100,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from transformer_cli.decoding.greedy import hypothesis_from
+from transformer_cli.decoding.likeliest import likeliest
 from transformer_cli.decoding.steppers import Hypothesis, Stepper
 from transformer_cli.tasks.vocabulary import END
 
@@ -20,8 +21,8 @@ def beam_search(
 ) -> list[list[Hypothesis]]:
     """Up to `width` outputs for each sentence, best first.
 
-    A sentence ends at its limit, or once `width` outputs score at least as well as its best
-    prefix does so far. Merely counting outputs would let a few poor, short ones end the search.
+    A sentence ends at its limit, or once it has `width` outputs and one scores at least as well
+    as its best prefix does so far. The count alone would let poor, short outputs end the search.
     """
     prefixes = stepper.start()
     device = prefixes.device
@@ -48,7 +49,8 @@ def beam_search(
 
         open_totals = totals.masked_fill(tokens == END, -math.inf)
         totals, chosen = open_totals.topk(min(width, totals.size(1)))
-        promising = totals[:, 0] / length**length_penalty > best_scores[:, -1]
+        too_few = best_scores[:, -1].isinf() & totals[:, 0].isfinite()
+        promising = too_few | (totals[:, 0] / length**length_penalty > best_scores[:, 0])
         rest = (promising & ~at_limit).nonzero().squeeze(1)
         parents, tokens = (t.gather(1, chosen)[rest].flatten() for t in (parents, tokens))
         prefixes = torch.cat([prefixes[parents], tokens.unsqueeze(1)], dim=1)
@@ -71,7 +73,7 @@ def _best_extensions(
     """
     sentences, hypotheses = totals.shape
     each = min(width + 1, log_probs.size(1))
-    logprob, tokens = log_probs.topk(each)
+    logprob, tokens = likeliest(log_probs, each)
     extended = (totals.view(-1, 1) + logprob).view(sentences, -1)
     totals, chosen = extended.topk(min(2 * width, extended.size(1)))
     first_rows = hypotheses * torch.arange(sentences, device=totals.device).unsqueeze(1)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from transformer_cli.decoding.likeliest import likeliest
 from transformer_cli.decoding.steppers import Hypothesis, Stepper
 from transformer_cli.tasks.vocabulary import END
 
@@ -17,9 +18,9 @@ def greedy_search(stepper: Stepper, limits: Sequence[int]) -> list[Hypothesis]:
     totals = torch.zeros(len(limits), dtype=torch.float64, device=device)
     found: dict[int, Hypothesis] = {}
     while len(sentences):
-        logprob, token = stepper.log_probs(prefixes).max(dim=-1)
-        prefixes, totals = torch.cat([prefixes, token.unsqueeze(1)], dim=1), totals + logprob
-        done = (token == END) | (limit[sentences] < prefixes.size(1))
+        logprob, token = likeliest(stepper.log_probs(prefixes), 1)
+        prefixes, totals = torch.cat([prefixes, token], dim=1), totals + logprob[:, 0]
+        done = (token[:, 0] == END) | (limit[sentences] < prefixes.size(1))
         if done.any():
             ended = (sentences[done].tolist(), prefixes[done, 1:].tolist(), totals[done].tolist())
             for sentence, ids, total in zip(*ended, strict=True):

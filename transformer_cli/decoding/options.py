@@ -12,7 +12,7 @@ class Search:
     n_best: int | None = None
     length_penalty: float = 1.0
     max_length: int | None = None  # tokens, </s> included; None follows each source's length
-    batch_size: int = 256
+    batch_size: int = 128
     cache: bool = True
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.translator import Decoded, Translator
 
 # Lines are sorted by length within a window, so a larger one means less padding.
-WINDOW_BATCHES = 8
+WINDOW_BATCHES = 16
 
 
 def decode_stream(

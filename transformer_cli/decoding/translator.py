@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -12,6 +14,7 @@ from transformer_cli.decoding.beam import beam_search
 from transformer_cli.decoding.greedy import greedy_search
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import CachedStepper, Hypothesis, TextbookStepper
+from transformer_cli.decoding.workers import map_over_cores
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.record import Lengths
@@ -75,10 +78,11 @@ class Translator:
         ]
         found = [[Hypothesis([], 0.0, True)]] * len(texts)  # an empty line gives an empty line
         widths = {i: len(sources[i]) + 1 for i, text in enumerate(texts) if text.strip()}
-        for batch in batches_by_length(widths, search):
-            results = self._search_batch([sources[index] for index in batch], search)
-            for index, hypotheses in zip(batch, results, strict=True):
-                found[index] = hypotheses
+        batches = [*batches_by_length(widths, search)][::-1]  # the slowest start first
+        inputs = [[sources[index] for index in batch] for batch in batches]
+        results = map_over_cores(partial(self._search_batch, search=search), inputs, self.device)
+        for index, hypotheses in zip(chain(*batches), chain(*results), strict=True):
+            found[index] = hypotheses
         return [
             self._decoded(text, source, hypotheses, search.n_best or 0)
             for text, source, hypotheses in zip(texts, sources, found, strict=True)

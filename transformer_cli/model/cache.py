@@ -7,8 +7,6 @@ as the output grows. Those of the memory never change at all.
 import torch
 from torch import Tensor
 
-SPARE_POSITIONS = 32
-
 
 class KeyValues:
     """The keys and values of one attention block, each (batch, heads, key, d_k)."""
@@ -21,7 +19,7 @@ class KeyValues:
         return self._keys[:, :, : self.length], self._values[:, :, : self.length]
 
     def fill(self, key: Tensor, value: Tensor) -> None:
-        self._keys, self._values, self.length = key, value, key.size(2)
+        self._keys, self._values, self.length = key.contiguous(), value.contiguous(), key.size(2)
 
     def extend(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """Adds the newest positions and returns all of them."""
@@ -34,19 +32,16 @@ class KeyValues:
 
     def keep(self, rows: Tensor) -> None:
         """Keeps these rows of the batch, in this order."""
-        self._keys, self._values = self._kept(self._keys, rows), self._kept(self._values, rows)
+        self._keys = self._keys.index_select(0, rows)
+        self._values = self._values.index_select(0, rows)
 
     def _grown(self, store: Tensor, new: Tensor) -> Tensor:
+        # Room for the next few steps only, because `keep` copies the spare room as well.
         batch, heads, added, d_k = new.shape
-        larger = new.new_empty(batch, heads, 2 * self.length + added + SPARE_POSITIONS, d_k)
+        larger = new.new_empty(batch, heads, (self.length + added) * 5 // 4 + 3, d_k)
         if self.length:
             larger[:, :, : self.length] = store[:, :, : self.length]
         return larger
-
-    def _kept(self, store: Tensor, rows: Tensor) -> Tensor:
-        kept = store.new_empty(len(rows), *store.shape[1:])
-        kept[:, :, : self.length] = store[:, :, : self.length].index_select(0, rows)
-        return kept
 
 
 class LayerCache:

@@ -18,8 +18,10 @@ BYTES_PER_PARAMETER = 40  # weights, gradients, optimiser state and a checkpoint
 
 def set_up_hardware(config: Config, processes: Processes) -> Environment:
     device = processes.device
-    if config.train.threads != "auto":
-        torch.set_num_threads(config.train.threads)
+    # Set even when unchanged: the first such call fixes how the maths library splits its work,
+    # and a resumed run must round as an unbroken one does after its first validation.
+    threads = config.train.threads
+    torch.set_num_threads(torch.get_num_threads() if threads == "auto" else threads)
     precision = config.train.precision
     if precision == "auto":
         pays = has_native_bf16(device) and config.model.d_model >= NARROWEST_FOR_BF16
