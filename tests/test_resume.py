@@ -160,3 +160,13 @@ def test_another_set_up_is_recorded_and_mentioned(cli):
     assert "bit for bit" in cli(*RESUME, "--set", "train.precision=bf16").err
     stretches = [(s["from_step"], s["environment"]["precision"]) for s in record()["stretches"]]
     assert stretches == [(0, "fp32"), (3, "bf16")]
+
+
+def test_a_run_that_stopped_early_can_be_extended(cli):
+    options = ["train.epochs=200", "train.best_by=loss", "train.patience=2", "train.batch_size=8"]
+    first = cli(
+        "train", text_task(), *sets(*TINY, *options), "--out", "run", "--format", "json"
+    ).json
+    second = cli(*RESUME, "--set", "train.epochs=201", "--format", "json").json
+    assert first["stopped_early"] and second["steps"] > first["steps"]
+    assert second["loss"] <= first["loss"]

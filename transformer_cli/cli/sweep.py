@@ -10,7 +10,7 @@ from transformer_cli.experiments.grid import plan_sweep
 from transformer_cli.experiments.sweep import run_points
 from transformer_cli.runs.folder import RUNS, Run
 from transformer_cli.views.comparison import show_comparison
-from transformer_cli.views.console import counted, note
+from transformer_cli.views.console import counted, note, show_json
 
 
 def sweep(
@@ -34,7 +34,12 @@ def sweep(
     out = out or RUNS / f"{Path(config).stem}-sweep"
     points = plan_sweep(config, overrides or [], grid or [], seeds, out, device)
     if list_only:
-        print(*(command_line(*point.arguments) for point in points), sep="\n")
+        for point in points:
+            command = command_line(*point.arguments)
+            if format == "json":
+                show_json({"run": str(point.folder), "command": command})
+            else:
+                print(command)
         return
     if device not in ("auto", "cpu"):
         from transformer_cli.decoding.devices import choose_device

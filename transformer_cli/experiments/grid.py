@@ -43,13 +43,15 @@ def plan_sweep(
         raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
     points: list[Point] = []
     seen: dict[Config, Sequence[str]] = {}
+    checked_tasks = set()
     for choice in product(*axes):
         settings = [*overrides, *choice]
         config = load_config(config_name, settings)
         if config in seen:
             raise InputError(f"--grid: {' '.join(choice)} is the same as {' '.join(seen[config])}.")
-        if all(config.task != other.task for other in seen):
+        if config.task not in checked_tasks:
             training_data(config)
+            checked_tasks.add(config.task)
         seen[config] = choice
         if config.train.threads == "auto":
             settings.append("train.threads=1")  # rounding follows the threads, so fix them

@@ -6,7 +6,7 @@ from contextlib import suppress
 from transformer_cli.config.schema import Config
 from transformer_cli.errors import InputError, Interrupted, WorkError
 from transformer_cli.runs.claiming import BUSY, locked, new_folder
-from transformer_cli.runs.folder import Run, is_run
+from transformer_cli.runs.folder import LENGTH_KEYS, Run, is_run
 from transformer_cli.runs.record import Environment, Stretch
 from transformer_cli.signals import deferred_signals
 from transformer_cli.tasks.data import training_data
@@ -32,9 +32,9 @@ def lead(plan: Plan, data: TrainingData, device: str, watcher: Watcher) -> Run:
             raise InputError(f"{folder} {BUSY}, or just was.")
         run = plan.run or plan.create_run(folder, data)
         progress = load_checkpoint(run, learner)
-        if run.config.train != plan.config.train:
-            progress.stale_validations = 0  # new settings get a fresh chance
         plan.adjust_run(run, progress.step, data.steps)
+        if any(c.after_step == progress.step and c.key in LENGTH_KEYS for c in run.record.changes):
+            progress.stale_validations = 0  # an extension gets its full patience
         try:
             run.replace_metrics(progress.metrics)
             _record_environment(run, environment, progress.step, watcher)
