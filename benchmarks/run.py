@@ -20,6 +20,9 @@ from pathlib import Path
 WORKERS = Path(__file__).parent / "workers"
 PROGRAM = [sys.executable, "-m", "transformer_cli"]
 
+ORDER = ["start", "copy", "throughput", "quality", "decode", "cache", "scale"]
+RUN_ONCE = ["quality", "scale"]
+
 Commands = dict[str, list[str]]
 
 
@@ -52,6 +55,11 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
             "Hugging Face": peer("decoding.py", "transformers", model),
         },
         "cache": {"ours": ours("long_output.py", model)},
+        "scale": {
+            f"{work} × {times}": ours("scale.py", work, str(times), model)
+            for work in ("train", "decode")
+            for times in (1, 10)
+        },
         "quality": {"ours": ours("quality.py", model), "JoeyNMT": peer("joey.py", "quality")},
     }
 
@@ -87,15 +95,15 @@ def run_contest(name: str, commands: Commands, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure transformer-cli beside its peers.")
-    parser.add_argument("only", nargs="*", help="start, copy, throughput, quality, decode, cache")
+    parser.add_argument("only", nargs="*", help=", ".join(ORDER))
     parser.add_argument("--peers", default=".venv-peers/bin/python", help="the peers' Python")
     parser.add_argument("--model", default="runs/bench-multi30k", help="made by `quality`")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         everything = contests(options.peers, options.model, scratch)
-        for name in options.only or ["start", "copy", "throughput", "quality", "decode", "cache"]:
-            run_contest(name, everything[name], 1 if name == "quality" else options.repeats)
+        for name in options.only or ORDER:
+            run_contest(name, everything[name], 1 if name in RUN_ONCE else options.repeats)
 
 
 if __name__ == "__main__":

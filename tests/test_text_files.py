@@ -44,7 +44,7 @@ def test_only_a_line_feed_ends_a_line():
 @pytest.mark.parametrize("text", ["café\n", "tea\ncafé"])
 def test_other_encodings_are_refused(encoding, text):
     Path("a.txt").write_bytes(text.encode(encoding))
-    with pytest.raises(InputError, match=r"a\.txt .* Save it as UTF-8"):
+    with pytest.raises(InputError, match=r"a\.txt.* Save it as UTF-8"):
         list(read_lines(Path("a.txt")))
 
 
@@ -119,6 +119,7 @@ def test_the_quoted_key_settles_an_ambiguous_file():
         ("1\tGo.\t2\tGeh.\n", {}, r"line 1.*task\.train\.columns"),
         ("a\tb\n", {"columns": (1, 3)}, "column 3"),
         ("a\tb\nc\td\te\nf\tg\n", {}, "line 2: 3 tab-separated columns"),
+        ("a\tb\rc\td\re\tf", {}, "CR alone"),
         ("a,b\nc,d\n", {}, "line 1: no tab"),
         ("Source\tTarget\na\tb\n", {}, r"line 1.*task\.train\.header"),
     ],

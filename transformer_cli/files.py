@@ -27,13 +27,17 @@ def read_lines(path: Path) -> Iterator[str]:
 def stream_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
     """Only LF ends a line, so a stray separator cannot put two files out of step."""
     text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="\n")
-    not_utf8 = InputError(f"{name} is not UTF-8 text. Save it as UTF-8.")
     try:
         pieces = iter(lambda: text.readline(limits.LINE_CHARACTERS + len("\r\n")), "")
         for number, piece in enumerate(pieces, start=1):
             line = piece.removesuffix("\n").removesuffix("\r")
             if "\0" in line:
-                raise not_utf8
+                raise InputError(
+                    f"{name}, line {number} holds a NUL, as UTF-16 and binary files do. "
+                    "Save it as UTF-8 text."
+                )
+            if number == 1 and "\n" not in piece and piece.count("\r") > 1:
+                raise InputError(f"{name} ends its lines with CR alone. Save it with LF or CRLF.")
             if len(line) > limits.LINE_CHARACTERS:
                 raise InputError(
                     f"{name}, line {number}: longer than the limit of "
@@ -41,7 +45,7 @@ def stream_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
                 )
             yield line
     except UnicodeDecodeError:
-        raise not_utf8 from None
+        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     finally:
         if not stream.closed:
             text.detach()  # the stream is the caller's to close

@@ -12,7 +12,7 @@ from transformer_cli.views.console import show_json
 
 
 def configs(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="The config to print.")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME", help="The config to print.")] = None,
     format: FormatOption = Format.table,
 ) -> None:
     """List the shipped configs, or print one to start from."""

@@ -20,7 +20,7 @@ from transformer_cli.views.console import show_json
 def inspect_masks(
     model: ModelArgument = "copy",
     texts: Annotated[
-        list[str] | None, Argument(metavar="[TEXT]...", help="The sentences of one batch.")
+        list[str] | None, Argument(metavar="TEXT...", help="The sentences of one batch.")
     ] = None,
     targets: Annotated[
         list[str] | None,

@@ -22,7 +22,7 @@ SHOWN_EXAMPLES = 5
 def train(
     config: Annotated[
         str | None,
-        Argument(metavar="[CONFIG]", help="A YAML file or a shipped config.", show_default="copy"),
+        Argument(metavar="CONFIG", help="A YAML file or a shipped config.", show_default="copy"),
     ] = None,
     overrides: Overrides = None,
     out: Annotated[

@@ -4,6 +4,7 @@ import io
 import math
 import shlex
 import sys
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -56,9 +57,11 @@ def save_attention(kind: str, maps: Sequence["AttentionMap"], path: Path) -> Non
             axes = figure.add_subplot(rows, columns, index, title=shown.title)
             values = [[math.nan if w is None else w for w in row] for row in shown.weights]
             image = axes.imshow(values, cmap=colours, vmin=0, vmax=1, interpolation="nearest")
-            for axis, labels, turn in [(axes.xaxis, keys, 90), (axes.yaxis, queries, 0)]:
+            for axis, labels in [(axes.xaxis, keys), (axes.yaxis, queries)]:
                 stride = math.ceil(len(labels) / MOST_LABELS)
-                axis.set_ticks(range(0, len(labels), stride), labels[::stride], rotation=turn)
+                axis.set_ticks(range(0, len(labels), stride), labels[::stride])
+            for tick in axes.get_xticklabels():
+                tick.set_rotation(90 if len(tick.get_text()) > 1 else 0)
         figure.colorbar(image, ax=figure.axes, shrink=0.7, label="weight (grey is masked)")
         figure.suptitle(f"{kind} attention: rows are queries, columns are keys")
 
@@ -85,8 +88,9 @@ def save_positions(signal: "PositionSignal", path: Path) -> None:
 
 
 def save_curves(comparison: Comparison, path: Path) -> None:
-    names = [", ".join(describe_settings(group)) for group in comparison.groups]
-    with _figure(path, (8, 4.5 + 0.2 * len(names)), "".join(names)) as figure:
+    names = [textwrap.fill(", ".join(describe_settings(g)), 100) for g in comparison.groups]
+    legend_lines = sum(name.count("\n") + 1 for name in names)
+    with _figure(path, (8, 4.5 + 0.2 * legend_lines), "".join(names).replace("\n", "")) as figure:
         axes = figure.add_subplot(
             title="mean ± standard deviation over seeds",
             xlabel="step",
