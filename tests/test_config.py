@@ -35,7 +35,7 @@ def test_numbers_and_paths_mean_what_they_say():
         "\ufeffseed: 3\n",
         "seed: 3\r\nmodel:\r\n",
         "---\n# note\nseed: 3 # why\n...\n",
-        "train: {}\nseed: 3",
+        "train: {}\nseed: 3\n---\n",
     ],
 )
 def test_a_file_as_people_save_it(text):
@@ -179,3 +179,12 @@ print(statuses, "torch" in sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.splitlines()[-1] == "[0, 0, 0, 0, 2, 2, 2, 2] False"
+
+
+def test_copy_does_not_hide_another_tasks_defaults():
+    assert load_config("copy", ["task.name=add"]) == load_config("add")
+    assert loaded("extends: copy\n" + TEXT) == loaded(TEXT)
+
+
+def test_the_last_override_wins_over_a_whole_split():
+    assert load_config("numbers", ["task.valid=a.tsv", "task.valid=null"]).task.valid is None

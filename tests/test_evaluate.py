@@ -19,12 +19,11 @@ def test_scores_equal_sacrebleus_on_decodes_output(copy_run, cli):
         "decode", copy_run, "--input", "s", "--beam", 2, "--format", "plain"
     ).out.splitlines()
     scores = cli("evaluate", copy_run, "--source", "s", "--reference", "r", "--beam", 2, *JSON).json
-    assert (scores["examples"], scores["exact_match"]) == (4, 0.5)
+    assert (scores["examples"], scores["exact_match"]) == (3, 1 / 3)
     assert scores["bleu"] == sacrebleu.corpus_bleu(outputs, [references], tokenize="none").score
     assert scores["chrf"] == sacrebleu.corpus_chrf(outputs, [references]).score
     assert "tok:none" in scores["signature"]
     assert [(b["max_length"], b["exact_match"]) for b in scores["by_length"]] == [
-        (0, 1),
         (5, 0),
         (6, 1),
         (8, 0),

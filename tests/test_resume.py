@@ -170,3 +170,18 @@ def test_a_run_that_stopped_early_can_be_extended(cli):
     second = cli(*RESUME, "--set", "train.epochs=201", "--format", "json").json
     assert first["stopped_early"] and second["steps"] > first["steps"]
     assert second["loss"] <= first["loss"]
+
+
+def test_a_failed_extension_can_be_taken_back(cli):
+    cli(*TRAIN, "--out", "run")
+    weights = Path("run/model.safetensors").read_bytes()
+    cli(*RESUME, *sets("train.steps=20", "train.lr=1e30"), status=1)
+    cli(*RESUME, *sets("train.steps=12", "train.lr=0.01"))
+    assert record()["result"] and Path("run/model.safetensors").read_bytes() == weights
+
+
+def test_training_goes_on_when_nobody_reads_its_messages():
+    process = spawn(*TRAIN, "--out", "run", "--format", "json")
+    process.stderr.close()
+    assert json.loads(process.stdout.read())["steps"] == 12
+    assert process.wait() == 0

@@ -1,10 +1,20 @@
 import json
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import QUICK, ROOT, largest_difference, same_bytes, sets, snapshot, text_task
+from helpers import (
+    QUICK,
+    ROOT,
+    largest_difference,
+    number_pairs,
+    same_bytes,
+    sets,
+    snapshot,
+    text_task,
+)
 from safetensors.torch import save_file
 
 from transformer_cli import load
@@ -90,6 +100,31 @@ def test_nothing_changes_a_trained_model(copy_run, refused):
     config.write_text(config.read_text().replace("heads: 4", "heads: 2"))
     assert "model.heads (4 → 2)" in refused("decode", "run", "1")
     assert "model.heads (4 → 2)" in refused("train", "--resume", "run")
+    config.write_text((copy_run / "config.yaml").read_text().replace("steps: 100", "steps: 300"))
+    assert "train.steps (100 → 300)" in refused("train", "--resume", "run")
+    assert "no effect" in refused("train", "--resume", copy_run, "--set", "train.lr=0.5")
+
+
+def test_an_edited_vocabulary_is_refused(copy_run, refused):
+    path = shutil.copytree(copy_run, Path("run")) / "vocabulary.json"
+    path.write_text(path.read_text().replace('"9"', '"x"'))
+    assert "vocabulary.json was edited" in refused("decode", "run", "1")
+
+
+def test_a_finished_run_does_not_stand_for_changed_data(cli, refused):
+    sweep = ["sweep", text_task(), *sets(*QUICK), "--seeds", 1]
+    _, *train = shlex.split(cli(*sweep, "--list").out)
+    cli(*train)
+    text_task(number_pairs(61))
+    assert "pairs.tsv are not those" in refused(*train)
+    assert "pairs.tsv are not those" in refused(*sweep)
+
+
+def test_a_test_file_is_checked_first_and_can_be_named_later(cli, refused):
+    assert "gone.tsv" in refused(*TRAIN, text_task(), "--set", "task.test=gone.tsv")
+    cli(*TRAIN, "text.yaml")
+    call = ["evaluate", "runs/text", "--split", "test", "--set", "task.test=pairs.tsv"]
+    assert cli(*call, "--format", "json").json["examples"] == 60
 
 
 def test_a_sentence_in_the_models_place_shows_the_right_call(refused):
@@ -160,3 +195,9 @@ def test_a_stored_run_of_format_1_decodes_and_resumes(name, cli):
     assert cli("compare", run, "--format", "json").json["runs"] == 1
     cli("train", "--resume", run, "--set", f"train.steps={expected['steps']}", "--device", "cpu")
     assert largest_difference(run, f"stored/{name}-extended") < 1e-3
+
+
+def test_a_run_may_be_named_like_its_config(cli, refused):
+    first, again = (cli(*TRAIN, "copy", "--out", "copy", "--format", "json").json for _ in range(2))
+    assert first == again
+    assert "--resume copy" in refused("train", "./copy")

@@ -182,3 +182,16 @@ def test_each_epoch_covers_every_pair_in_batches_of_like_length(size):
         cells = [len(batch) * max(pair.width for pair in batch) for batch in epoch]
         assert max(cells) <= 100 if "tokens" in size else max(map(len, epoch)) == 7
         assert sum(cells) < 1.1 * sum(pair.width for pair in data.pairs)
+
+
+def test_a_link_to_a_gzip_file_is_read_by_its_own_name():
+    config = text_task()
+    Path("blob").write_bytes(gzip.compress(Path("pairs.tsv").read_bytes()))
+    Path("link.tsv.gz").symlink_to("blob")
+    assert len(training_data(load_config(config, ["task.train=link.tsv.gz"])).pairs) == 57
+
+
+def test_a_pair_too_long_to_decode_is_never_held_out():
+    pairs = [*((f"{n} " * 3000, "x") for n in range(30)), ("a", "b"), ("c", "d")]
+    data = training_data(load_config(text_task(pairs)))
+    assert (len(data.long_lines), len(data.pairs), len(data.validation)) == (30, 1, 1)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from transformer_cli import limits
 from transformer_cli.errors import InputError, WorkError
 
 PARTIAL_SUFFIX = ".partial"
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # UTF-16's NULs, and bytes that did not decode
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -26,16 +28,13 @@ def read_lines(path: Path) -> Iterator[str]:
 
 def stream_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
     """Only LF ends a line, so a stray separator cannot put two files out of step."""
-    text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="\n")
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="\n")
     try:
         pieces = iter(lambda: text.readline(limits.LINE_CHARACTERS + len("\r\n")), "")
         for number, piece in enumerate(pieces, start=1):
             line = piece.removesuffix("\n").removesuffix("\r")
-            if "\0" in line:
-                raise InputError(
-                    f"{name}, line {number} holds a NUL, as UTF-16 and binary files do. "
-                    "Save it as UTF-8 text."
-                )
+            if NOT_TEXT.search(line):
+                raise InputError(f"{name}, line {number} is not UTF-8 text. Save it as UTF-8.")
             if number == 1 and "\n" not in piece and piece.count("\r") > 1:
                 raise InputError(f"{name} ends its lines with CR alone. Save it with LF or CRLF.")
             if len(line) > limits.LINE_CHARACTERS:
@@ -44,8 +43,6 @@ def stream_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
                     f"{limits.LINE_CHARACTERS:,} characters. Put one sentence on each line."
                 )
             yield line
-    except UnicodeDecodeError:
-        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     finally:
         if not stream.closed:
             text.detach()  # the stream is the caller's to close

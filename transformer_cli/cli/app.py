@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -26,7 +25,7 @@ from transformer_cli.cli import (
 )
 from transformer_cli.errors import CliError, WorkError
 from transformer_cli.files import describe
-from transformer_cli.views.console import show_error
+from transformer_cli.views.console import discard_output, show_error
 
 OUT_OF_MEMORY_SIGNS = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
 MEMORY_ADVICE = {
@@ -62,8 +61,7 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
             sys.stdout.flush()
             return
         except BrokenPipeError:
-            # The reader has all it wants. Leave nothing for Python to flush into the closed pipe.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_output(sys.stdout)  # its reader has all that it wants
             return
         except KeyboardInterrupt:
             raise typer.Exit(128 + signal.SIGINT) from None

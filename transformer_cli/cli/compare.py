@@ -21,7 +21,7 @@ class Metric(StrEnum):
 
 
 def compare(
-    paths: Annotated[list[Path], Argument(metavar="RUN...", help="Runs, or folders of runs.")],
+    paths: Annotated[list[Path], Argument(metavar="RUN", help="Runs, or folders of runs.")],
     metric: Annotated[
         Metric | None,
         Option(metavar="NAME", help=f"What the curves follow: {', '.join(Metric)}."),

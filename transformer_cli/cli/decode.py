@@ -52,7 +52,7 @@ class Input:
 def decode(
     model: ModelArgument = "copy",
     texts: Annotated[
-        list[str] | None, Argument(metavar="TEXT...", help="Sentences, each in quotes.")
+        list[str] | None, Argument(metavar="TEXT", help="Sentences, each in quotes.")
     ] = None,
     input_file: Annotated[
         str | None, Option("--input", metavar="FILE", help="A sentence to a line. - is stdin.")

@@ -23,7 +23,7 @@ from transformer_cli.cli.options import (
 from transformer_cli.config.schema import Config, SyntheticConfig
 from transformer_cli.decoding.options import Search
 from transformer_cli.errors import InputError, excerpt
-from transformer_cli.tasks.corpus import read_aligned
+from transformer_cli.tasks.corpus import read_aligned, without_blanks
 from transformer_cli.tasks.data import split_examples
 from transformer_cli.tasks.examples import Example, encode_checked
 from transformer_cli.tasks.generated import draw_examples
@@ -69,9 +69,8 @@ def evaluate(
     chosen = choose_model(model, overrides, untrained)
     split = split or SplitName.valid
     if source and reference:
-        examples, what = read_aligned(source, reference)[:samples], str(source)
-        if not examples:
-            raise InputError(f"{source} is empty.")
+        what = str(source)
+        examples = without_blanks(read_aligned(source, reference), what)[:samples]
     elif lengths is not None:
         examples = _at_lengths(chosen.config, lengths, split, samples or SAMPLES_PER_LENGTH)
         what = "fresh sequences"

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from transformer_cli import limits
-from transformer_cli.cli.models import choose_model, refuse_sentence_as_model
+from transformer_cli.cli.models import check_device, choose_model, refuse_sentence_as_model
 from transformer_cli.cli.options import (
     Device,
     Format,
@@ -20,7 +20,7 @@ from transformer_cli.views.console import show_json
 def inspect_masks(
     model: ModelArgument = "copy",
     texts: Annotated[
-        list[str] | None, Argument(metavar="TEXT...", help="The sentences of one batch.")
+        list[str] | None, Argument(metavar="TEXT", help="The sentences of one batch.")
     ] = None,
     targets: Annotated[
         list[str] | None,
@@ -54,6 +54,7 @@ def inspect_masks(
     from transformer_cli.views.masks import show_causal_mask, show_checks, show_masks
 
     if size:
+        check_device(device)
         mask = subsequent_mask(size).int().tolist()
         if format == "json":
             show_json({"size": size, "decoder": mask})

@@ -60,6 +60,14 @@ def choose_model(
     return ChosenModel(config, None, True)
 
 
+def check_device(device: str) -> None:
+    """For commands that load no model themselves. It imports torch only if it must."""
+    if device not in ("auto", "cpu"):
+        from transformer_cli.decoding.devices import choose_device
+
+        choose_device(device)
+
+
 def refuse_sentence_as_model(command: str, model: str, texts: Sequence[str]) -> None:
     if find_config(model) or os.path.exists(model):  # noqa: PTH110
         return

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
+from transformer_cli.cli.models import check_device
 from transformer_cli.cli.options import ConfigArgument, Device, Format, FormatOption, Overrides
 from transformer_cli.errors import WorkError, command_line
 from transformer_cli.experiments.compare import compare_runs
@@ -41,10 +42,7 @@ def sweep(
             else:
                 print(command)
         return
-    if device not in ("auto", "cpu"):
-        from transformer_cli.decoding.devices import choose_device
-
-        choose_device(device)
+    check_device(device)
     missing = [point for point in points if not point.finished]
     note(f"{counted(len(points), 'run')} in {out}, {len(missing)} still to train.")
     failed = []

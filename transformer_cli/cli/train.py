@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from transformer_cli.cli.models import check_device
 from transformer_cli.cli.options import Device, Format, FormatOption, Overrides
 from transformer_cli.config.schema import SyntheticConfig
 from transformer_cli.errors import InputError, command_line
@@ -52,8 +53,10 @@ def train(
     plan = plan_resume(resume, overrides) if resume else plan_new(config or "copy", overrides, out)
     if dry_run:
         data = plan.load_data()
+        check_device(device)
         (show_json if format == "json" else show_survey)(survey(data, plan.parameters(data)))
     elif plan.run and plan.has_nothing_to_do:
+        plan.load_data()  # its scores stand only if the data is the same
         note(f"{plan.run.path} is already finished.")
         _report(plan.run, [], device, format)
     else:

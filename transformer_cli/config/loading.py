@@ -20,7 +20,7 @@ from transformer_cli.config.schema import (
     TextConfig,
     TrainConfig,
 )
-from transformer_cli.config.settings import nested
+from transformer_cli.config.settings import nested, settings_of
 from transformer_cli.config.shipped import shipped_configs
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.synthetic import PUZZLES
@@ -61,6 +61,8 @@ def _read_chain(path: Path) -> list[Layer]:
     while True:
         visited.append(path.resolve())
         layers.insert(0, read_file(path))
+        if path == shipped_configs()["copy"]:
+            layers[0] = _without_defaults(layers[0])
         parent = layers[0].pop("extends", None)
         if parent is None or not isinstance(parent.value, str):
             return layers
@@ -75,6 +77,12 @@ def _read_chain(path: Path) -> list[Layer]:
                 f"{parent.origin}: extends is limited to a chain of {limits.EXTENDS_DEPTH} files."
             )
         path = found
+
+
+def _without_defaults(layer: Layer) -> Layer:
+    """`copy` spells out its defaults to be read, not to override those of another task."""
+    defaults = settings_of(_Stack().validated("copy"))
+    return {key: s for key, s in layer.items() if s.value != str(defaults.get(key))}
 
 
 class _Stack:
@@ -102,7 +110,7 @@ class _Stack:
             if key in self.settings:
                 raise InputError(
                     f"{self.settings[key].origin}: {key} has no effect when {cause} is "
-                    f"{values[cause]}. Remove it."
+                    f"{values[cause]}. Remove it, or change {cause}."
                 )
             values.pop(key, None)
         tree = nested(values)

@@ -36,7 +36,7 @@ def read_file(path: Path) -> Layer:
         text += line + "\n"
         _check_size(text, str(path))  # as it grows, in case the file is endless
     root = _compose(text, str(path))
-    if root is None or _is_null(root):
+    if root is None:
         return {}
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path}: a config holds `key: value` lines, such as `seed: 0`.")
@@ -53,6 +53,7 @@ def read_overrides(overrides: Sequence[str]) -> Layer:
             raise InputError(f"{origin}: expected a config key and a value, as in train.steps=300.")
         node = _compose(text, origin) if text[0] in "[{" else None
         node = node or yaml.ScalarNode("", text)
+        layer = {k: setting for k, setting in layer.items() if not k.startswith(f"{key}.")}
         layer |= _layer(_flatten(key, node, "", origin), Path())
     return layer
 
@@ -66,16 +67,18 @@ def _compose(text: str, name: str) -> yaml.Node | None:
     _check_size(text, name)
     try:
         _check_depth(text, name)
-        root = yaml.compose(text, yaml.BaseLoader)
+        roots = [root for root in yaml.compose_all(text, yaml.BaseLoader) if not _is_null(root)]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
         raise InputError(f"{name}{line}: not valid YAML: {cause}.") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}.") from None
-    if root is not None:
-        _check_expansion(root, name)
-    return root
+    if len(roots) > 1:
+        line = f", line {roots[1].start_mark.line + 1}"
+        raise InputError(f"{name}{line}: a config is a single document, and this starts another.")
+    _check_expansion(roots, name)
+    return roots[0] if roots else None
 
 
 def _check_depth(text: str, name: str) -> None:
@@ -87,8 +90,8 @@ def _check_depth(text: str, name: str) -> None:
             raise InputError(f"{name}: nested deeper than the limit of {limits.CONFIG_DEPTH}.")
 
 
-def _check_expansion(root: yaml.Node, name: str) -> None:
-    nodes = [root]
+def _check_expansion(roots: list[yaml.Node], name: str) -> None:
+    nodes = [*roots]
     for node in nodes:
         if isinstance(node, yaml.MappingNode):
             nodes += [child for pair in node.value for child in pair]

@@ -180,6 +180,7 @@ TEXT_KEYS = [
     *(f"task.{key}" for key in TextConfig.model_fields if key not in SPLITS),
     *(f"task.{split}.{key}" for split in SPLITS for key in Split.model_fields),
 ]
+DATA_KEYS = {key for key in TEXT_KEYS if key.count(".") == 2}  # where the sentences are
 KEYS = [
     "seed",
     *dict.fromkeys(SYNTHETIC_KEYS + TEXT_KEYS),

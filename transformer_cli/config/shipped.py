@@ -21,7 +21,9 @@ def anchor_path(text: str, folder: Path) -> str:
         return text
     if text.startswith(WORKING_FOLDER_PREFIX):
         folder, text = Path(), text.removeprefix(WORKING_FOLDER_PREFIX)
-    return os.path.realpath(folder / os.path.expanduser(text))  # noqa: PTH111 (never raises)
+    path = folder / os.path.expanduser(text)  # noqa: PTH111 (never raises)
+    # A link keeps its own name, which says whether the file is gzipped.
+    return str(Path(os.path.realpath(path.parent), path.name))
 
 
 def data_path(anchored: str) -> Path:

@@ -45,18 +45,17 @@ def evaluate(
         members[max(0, result.length - 1) // width].append(index)
 
     def bucket(indices: list[int]) -> Bucket:
-        outputs, wanted = [decoded[i].output for i in indices], [references[i] for i in indices]
+        outputs, wanted = [decoded[i] for i in indices], [references[i] for i in indices]
         lengths = [decoded[i].length for i in indices]
         trained = all(length in translator.trained_lengths for length in lengths)
         bleu, chrf, *_ = text_scores(outputs, wanted, tokenizer)
         exact = exact_match(outputs, wanted)
         return Bucket(min(lengths), max(lengths), trained, len(indices), exact, bleu, chrf)
 
-    outputs = [result.output for result in decoded]
     return Evaluation(
-        len(outputs),
-        exact_match(outputs, references),
-        *text_scores(outputs, references, tokenizer),
+        len(decoded),
+        exact_match(decoded, references),
+        *text_scores(decoded, references, tokenizer),
         by_length=[bucket(members[key]) for key in sorted(members)],
     )
 

@@ -1,6 +1,7 @@
 """Builds a `Translator` from a run folder, or from a config with fresh weights."""
 
 import os
+import warnings
 
 import torch
 
@@ -18,7 +19,10 @@ from transformer_cli.tasks.data import stored_vocabulary, training_data
 
 def load(model: str | os.PathLike[str] = "copy", device: str = "auto") -> Translator:
     """A trained model, from its run folder or from the config that it was trained with."""
-    return load_run(find_run(os.fspath(model)), device)
+    run = find_run(os.fspath(model))
+    if not run.record.result:
+        warnings.warn(f"{run.path} is unfinished; using its last checkpoint", stacklevel=2)
+    return load_run(run, device)
 
 
 def load_run(run: Run, device: str) -> Translator:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from transformer_cli.config.schema import Config, TextConfig
+from transformer_cli.decoding.translator import Output
 from transformer_cli.tasks.vocabulary import tidy
 
 HAN = re.compile(r"[\u3400-\u9fff]")
@@ -19,15 +20,19 @@ class TextScores(NamedTuple):
     chrf_signature: str
 
 
-def exact_match(outputs: Sequence[str], references: Sequence[str]) -> float:
-    pairs = zip(outputs, references, strict=True)
-    return sum(tidy(output) == tidy(reference) for output, reference in pairs) / len(outputs)
+def exact_match(outputs: Sequence[Output], references: Sequence[str]) -> float:
+    return sum(map(is_exact, outputs, references)) / len(outputs)
 
 
-def text_scores(outputs: Sequence[str], references: Sequence[str], tokenizer: str) -> TextScores:
+def is_exact(output: Output, reference: str) -> bool:
+    return output.finished and tidy(output.output) == tidy(reference)
+
+
+def text_scores(results: Sequence[Output], references: Sequence[str], tokenizer: str) -> TextScores:
     from sacrebleu.metrics.bleu import BLEU
     from sacrebleu.metrics.chrf import CHRF
 
+    outputs = [result.output for result in results]
     # `force` only silences a warning about text that looks tokenised.
     bleu, chrf = BLEU(tokenize=tokenizer, force=True), CHRF()
     return TextScores(

@@ -25,6 +25,7 @@ class Statistic:
 class Group:
     settings: Settings  # those that differ between groups; None where a key does not apply
     folders: list[str]
+    seeds: list[int]
     scores: dict[str, Statistic]
     curve: dict[int, Statistic]  # by step
 
@@ -60,6 +61,7 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
         Group(
             settings={key: treatment.get(key) for key in differing},
             folders=[str(run.path) for run in group],
+            seeds=[run.config.seed for run in group],
             scores=_scores(group),
             curve=_curve(group, metric),
         )

@@ -15,7 +15,7 @@ from transformer_cli.errors import InputError, excerpt
 from transformer_cli.runs.claiming import check_out_folder
 from transformer_cli.runs.folder import is_run
 from transformer_cli.runs.lookup import set_options
-from transformer_cli.tasks.data import training_data
+from transformer_cli.tasks.data import check_same_data, training_data
 
 COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[{]*[\]}])")
 LONGEST_FOLDER_NAME = 120
@@ -43,15 +43,14 @@ def plan_sweep(
         raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
     points: list[Point] = []
     seen: dict[Config, Sequence[str]] = {}
-    checked_tasks = set()
+    digests = {}
     for choice in product(*axes):
         settings = [*overrides, *choice]
         config = load_config(config_name, settings)
         if config in seen:
             raise InputError(f"--grid: {' '.join(choice)} is the same as {' '.join(seen[config])}.")
-        if config.task not in checked_tasks:
-            training_data(config)
-            checked_tasks.add(config.task)
+        if config.task not in digests:
+            digests[config.task] = training_data(config).digests
         seen[config] = choice
         if config.train.threads == "auto":
             settings.append("train.threads=1")  # rounding follows the threads, so fix them
@@ -59,6 +58,8 @@ def plan_sweep(
             own = [*settings, f"seed={seed}"]
             folder = out / _folder_name([*choice, f"seed={seed}"])
             run = check_out_folder(folder, load_config(config_name, own))
+            if run:
+                check_same_data(config, digests[config.task], run.record.data_digests)
             arguments = ["train", config_name, *set_options(own), "--out", str(folder)]
             arguments += [] if device == "auto" else ["--device", device]
             points.append(Point(folder, arguments, bool(run and run.record.result)))

@@ -9,6 +9,8 @@ Shapes in comments use these names:
     query, key      positions that look, and positions that are looked at
     d_model         the width of one position's vector
     heads, d_k      attention heads and the width of each: heads × d_k = d_model
+    places          the numbers of the positions at hand
 
-In every mask, True means "may attend".
+In every mask, True means "may attend". A `Sight` is a mask together with what the position
+scheme adds to attention.
 """

@@ -21,7 +21,11 @@ def attention(
     bias: Tensor | None = None,  # (batch, heads, query, key)
     dropout: nn.Module | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """softmax(QKᵀ / √d_k) V, and the weights that the softmax gave."""
+    """softmax(QKᵀ / √d_k) V, and the weights that the softmax gave.
+
+    Where nothing needs the weights, `MultiHeadAttention` calls torch's kernel for the same sum.
+    To try a change to this function everywhere, have `_can_fuse` return False.
+    """
     scores = query @ key.transpose(-2, -1) / math.sqrt(query.size(-1))
     if bias is not None:
         scores = scores + bias
@@ -122,6 +126,7 @@ class CrossAttention(MultiHeadAttention):
         if not cache.length:
             cache.fill(*self.keys_and_values(memory))
         key, value = cache.read()
-        # A sentence's beam hypotheses share its memory, so they attend as one row of queries.
+        # In beam search `x` has one new position for each hypothesis, a sentence's in adjacent
+        # rows. They share its memory and mask, so they can attend as that sentence's queries.
         by_sentence = x.reshape(len(key), -1, x.size(-1))
         return self.attend(by_sentence, key, value, sight).view_as(x)

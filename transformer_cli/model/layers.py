@@ -60,9 +60,14 @@ class DecoderLayer(nn.Module):
         self.dropout = Dropout(sizes.dropout)
 
     def forward(
-        self, x: Tensor, memory: Tensor, causal: Sight, cross: Sight, cache: LayerCache | None
+        self,
+        x: Tensor,
+        memory: Tensor,
+        self_sight: Sight,
+        cross_sight: Sight,
+        cache: LayerCache | None,
     ) -> Tensor:
-        past, seen = (cache.target, cache.memory) if cache else (None, None)
-        x = x + self.dropout(self.self_attention(self.self_norm(x), causal, past))
-        x = x + self.dropout(self.cross_attention(self.cross_norm(x), memory, cross, seen))
+        self_kv, src_kv = (cache.target, cache.memory) if cache else (None, None)
+        x = x + self.dropout(self.self_attention(self.self_norm(x), self_sight, self_kv))
+        x = x + self.dropout(self.cross_attention(self.cross_norm(x), memory, cross_sight, src_kv))
         return x + self.dropout(self.feed_forward(self.feed_norm(x)))

@@ -5,11 +5,15 @@ import math
 import torch
 from torch import Tensor, nn
 
+from transformer_cli.model.attention import MultiHeadAttention
 from transformer_cli.model.cache import DecoderCache
 from transformer_cli.model.dropout import Dropout
-from transformer_cli.model.layers import DecoderLayer, EncoderLayer, LayerSizes
+from transformer_cli.model.layers import DecoderLayer, EncoderLayer, FeedForward, LayerSizes
 from transformer_cli.model.masks import for_all_heads
 from transformer_cli.model.positions import Positions, make_positions
+
+QUIET_EMBEDDING = 0.35  # its deviation once scaled: half that of a position wave
+QUIET_BRANCH = 0.1
 
 
 class Embeddings(nn.Module):
@@ -59,11 +63,11 @@ class Decoder(nn.Module):
     ) -> Tensor:
         start = cache.length if cache else 0
         places = torch.arange(start, start + tgt.size(1), device=tgt.device)
-        causal = self.embeddings.positions.self_sight(for_all_heads(tgt_mask), places)
-        cross = self.embeddings.positions.cross_sight(for_all_heads(src_mask), places)
+        self_sight = self.embeddings.positions.self_sight(for_all_heads(tgt_mask), places)
+        cross_sight = self.embeddings.positions.cross_sight(for_all_heads(src_mask), places)
         x = self.embeddings(tgt, places)
         for index, layer in enumerate(self.layers):
-            x = layer(x, memory, causal, cross, cache.layers[index] if cache else None)
+            x = layer(x, memory, self_sight, cross_sight, cache.layers[index] if cache else None)
         return self.norm(x)
 
 
@@ -152,10 +156,12 @@ def initialize(model: Transformer, quiet_start: bool) -> None:
     A quiet start keeps token vectors below the position signal and shrinks what each residual
     branch first adds, so that early steps are not spent undoing noise.
     """
-    for name, parameter in model.named_parameters():
-        if quiet_start and name.endswith("table.weight"):
-            nn.init.normal_(parameter, std=0.35 / math.sqrt(parameter.size(1)))
-        elif quiet_start and name.endswith(("output.weight", "contract.weight")):
-            nn.init.xavier_uniform_(parameter, gain=0.1)
+    modules = list(model.modules()) if quiet_start else []
+    tables = {m.weight for m in modules if isinstance(m, nn.Embedding)}
+    branch_ends = {m.output.weight for m in modules if isinstance(m, MultiHeadAttention)}
+    branch_ends |= {m.contract.weight for m in modules if isinstance(m, FeedForward)}
+    for parameter in model.parameters():
+        if parameter in tables:
+            nn.init.normal_(parameter, std=QUIET_EMBEDDING / math.sqrt(parameter.size(1)))
         elif parameter.dim() == 2:
-            nn.init.xavier_uniform_(parameter)
+            nn.init.xavier_uniform_(parameter, gain=QUIET_BRANCH if parameter in branch_ends else 1)

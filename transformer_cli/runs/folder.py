@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from transformer_cli.config.loading import load_config
-from transformer_cli.config.schema import PATH_KEYS, Config
+from transformer_cli.config.schema import DATA_KEYS, Config
 from transformer_cli.config.settings import Settings, differences, settings_of, to_yaml
 from transformer_cli.errors import InputError, WorkError, command_line
 from transformer_cli.files import describe, read_lines, write_atomically
@@ -38,13 +38,9 @@ ADJUSTABLE_KEYS = (
 MetricsRow = dict[str, Any]
 
 
-def fixed_settings(config: Config) -> Settings:
-    """The settings that a run keeps for life. Its data may move, but is checked by content."""
-    return {
-        key: value
-        for key, value in settings_of(config).items()
-        if key not in ADJUSTABLE_KEYS and key not in PATH_KEYS
-    }
+def learning_settings(config: Config) -> Settings:
+    """All but where the data is. It may move, and is checked by its content."""
+    return {key: value for key, value in settings_of(config).items() if key not in DATA_KEYS}
 
 
 def is_run(path: Path) -> bool:
@@ -65,10 +61,10 @@ class Run:
         if not (path / CONFIG).is_file():
             raise InputError(f"{path / CONFIG} is missing.")
         run = cls(path, load_config(path / CONFIG), record)
-        if edits := run.forbidden_changes(run.config):
+        if edits := run._edits():
             raise InputError(
                 f"{path / CONFIG} was edited after the run began: {', '.join(edits)}. "
-                "Undo that, and train a new run from a copy of the file."
+                "Undo that. To extend the run, give --resume and --set."
             )
         return run
 
@@ -76,16 +72,22 @@ class Run:
     def resume_command(self) -> str:
         return command_line("train", "--resume", self.path)
 
-    def forbidden_changes(self, config: Config) -> list[str]:
-        # Keys that a later release adds are absent from the record, and so not compared.
-        then, now = self.record.fixed_settings, fixed_settings(config)
-        return [how for key, how in differences(then, now).items() if key in then]
+    def _edits(self) -> list[str]:
+        """How config.yaml differs from what the run began with and what its resumes changed."""
+        first, now = self.record.first_settings, learning_settings(self.config)
+        recorded = [(change.key, change.new) for change in self.record.changes]
+        return [
+            how
+            for key, how in differences(first, now).items()
+            # A key that a later release added is absent from the record.
+            if (key in first or key in ADJUSTABLE_KEYS) and (key, now.get(key)) not in recorded
+        ]
 
     @property
     def fingerprint(self) -> str:
         """Marks tensor files as this run's. It holds no time, so equal runs give equal files."""
         identity = json.dumps(
-            [self.record.fixed_settings, self.record.data_digests], sort_keys=True
+            [self.record.first_settings, self.record.data_digests], sort_keys=True
         )
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from transformer_cli.config.loading import find_config, load_config, no_such_config
 from transformer_cli.config.schema import Config
 from transformer_cli.config.settings import differences, settings_of
 from transformer_cli.errors import InputError, command_line
-from transformer_cli.runs.folder import CONFIG, RUNS, Run, is_run
+from transformer_cli.runs.folder import CONFIG, RUNS, Run, is_run, learning_settings
 
 LISTED_CANDIDATES = 10
 
@@ -35,12 +36,12 @@ def find_run(model: str, overrides: Sequence[str] = ()) -> Run:
     config = config_of(model, overrides)
     if names_a_folder(model):
         run = Run.open(Path(model))
-        if config != run.config:
+        if learning_settings(config) != learning_settings(run.config):
             raise InputError(
                 "--set cannot change a trained model. Train a new one:",
                 train_command(str(run.path / CONFIG), overrides),
             )
-        return run
+        return replace(run, config=config)  # --set may say where the data now is
     runs = sorted(_stored_runs(), key=lambda run: run.record.created, reverse=True)
     finished = [run for run in runs if run.record.result]
     if equal := [run for run in finished if run.config == config]:

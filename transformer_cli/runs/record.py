@@ -73,7 +73,8 @@ class Record(Stored):
     format_version: int = FORMAT_VERSION
     created: str
     overrides: list[str]
-    fixed_settings: dict[str, Any]
+    first_settings: dict[str, Any]
+    vocabulary_digest: str
     data_digests: dict[str, str]
     lengths: Lengths
     stretches: list[Stretch] = []

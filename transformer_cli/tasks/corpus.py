@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from transformer_cli import limits
 from transformer_cli.config.schema import Split, TextConfig
 from transformer_cli.config.shipped import data_path
 from transformer_cli.errors import InputError
@@ -42,11 +43,15 @@ def read_aligned(source: Path, target: Path) -> list[Example]:
 
 
 def read_scored_split(split: Split, name: str) -> list[Example]:
-    """Only blank lines are left out of validation and test data, so that scores are honest."""
-    examples = [example for example in read_split(split, name) if example.source or example.target]
-    if not examples:
-        raise InputError(f"{describe_split(split)} holds no sentence pairs.")
-    return examples
+    return without_blanks(read_split(split, name), describe_split(split))
+
+
+def without_blanks(examples: Sequence[Example], name: str) -> list[Example]:
+    """Blank lines would be free exact matches. Nothing else is left out of a score."""
+    filled = [example for example in examples if (example.source + example.target).strip()]
+    if not filled:
+        raise InputError(f"{name} holds no sentence pairs.")
+    return filled
 
 
 def read_training(task: TextConfig) -> tuple[list[Example], list[Example], list[int]]:
@@ -87,6 +92,11 @@ def _sources_to_hold_out(examples: Sequence[Example], split: Split) -> set[str]:
             f"{describe_split(split)} has only one source sentence, too few to hold any out. "
             "Add pairs, or set task.valid."
         )
+    # What might be too long to decode stays in training, whose filter drops and counts it.
+    long = {
+        e.source for e in examples if max(len(e.source), len(e.target)) >= limits.SENTENCE_TOKENS
+    }
+    sources = sources - long or sources
     count = min(MOST_HELD_OUT, max(1, int(HELD_OUT_SHARE * len(sources))))
     return set(sorted(sources, key=lambda text: hashlib.sha256(text.encode()).digest())[:count])
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from transformer_cli.config.schema import Config, SyntheticConfig
+from transformer_cli.config.schema import Config, SyntheticConfig, TextConfig
 from transformer_cli.errors import InputError
 from transformer_cli.files import describe
 from transformer_cli.runs.folder import VOCABULARY, Run
@@ -20,6 +20,17 @@ def training_data(config: Config, vocabulary: Vocabulary | None = None) -> Train
     if isinstance(config.task, SyntheticConfig):
         return GeneratedData(config, config.task)
     return TextData(config, config.task, vocabulary)
+
+
+def check_same_data(config: Config, digests: dict[str, str], earlier: dict[str, str]) -> None:
+    task = config.task
+    if isinstance(task, TextConfig):
+        for name, split in [("train", task.train), ("valid", task.valid or task.train)]:
+            if digests[name] != earlier.get(name):
+                raise InputError(
+                    f"The sentences in {describe_split(split)} are not those that the run began "
+                    "with. Restore them, or train into a new folder."
+                )
 
 
 def split_examples(
@@ -55,8 +66,11 @@ def expected_output(config: Config, source: str) -> str | None:
 def stored_vocabulary(run: Run) -> Vocabulary:
     path = run.path / VOCABULARY
     try:
-        return vocabulary_from_bytes(path.read_bytes())
+        vocabulary = vocabulary_from_bytes(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {describe(error)}.") from None
     except (ValueError, KeyError, TypeError, RuntimeError):
         raise InputError(f"{path} is damaged.") from None
+    if vocabulary.digest != run.record.vocabulary_digest:
+        raise InputError(f"{path} was edited, or belongs to another run.")
+    return vocabulary

@@ -15,8 +15,10 @@ QUOTED = r'"(?P<quoted>(?:[^"]|"")*+)"'
 SPREADSHEET_CELL = re.compile(rf'(?:{QUOTED}|(?P<bare>[^"\t\n]*+))(?P<end>[\t\n])')
 ATTRIBUTION = re.compile(r"CC[- ]BY|CC0|attribution|tatoeba|licen[cs]e", re.IGNORECASE)
 COLUMN_NAME = re.compile(
-    r"(source|target|src|tgt|trg|input|output|text|sentence|translation|en|de|fr|es|zh|english"
-    r"|german|french|spanish|chinese)([ _](text|sentence))?",
+    r"(source|target|src|tgt|trg|input|output|question|answer|prompt|response|text|sentence"
+    r"|original|translation|en|de|fr|es|it|pt|nl|ru|zh|ja|ko|ar|english|german|french|spanish"
+    r"|italian|portuguese|dutch|russian|chinese|japanese|korean|arabic|hindi)"
+    r"([ _](text|sentence))?",
     re.IGNORECASE,
 )
 

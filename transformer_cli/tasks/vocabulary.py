@@ -1,6 +1,7 @@
 """Vocabularies, which turn a sentence into ids and back. Source and target share one."""
 
 import base64
+import hashlib
 import io
 import json
 import re
@@ -34,6 +35,10 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.tokens).encode()).hexdigest()
 
     @classmethod
     def learn(cls, sentences: Sequence[str], ceiling: int | None) -> Self:

@@ -9,14 +9,14 @@ from transformer_cli.runs.claiming import BUSY, locked, new_folder
 from transformer_cli.runs.folder import LENGTH_KEYS, Run, is_run
 from transformer_cli.runs.record import Environment, Stretch
 from transformer_cli.signals import deferred_signals
-from transformer_cli.tasks.data import training_data
+from transformer_cli.tasks.data import check_same_data, training_data
 from transformer_cli.tasks.examples import TrainingData
 from transformer_cli.tasks.vocabulary import vocabulary_from_bytes
 from transformer_cli.training.checkpoint import Progress, load_checkpoint
 from transformer_cli.training.hardware import check_memory, set_up_hardware
 from transformer_cli.training.learner import Learner
 from transformer_cli.training.loop import Diverged, Loop, Watcher
-from transformer_cli.training.planning import Plan, check_same_data
+from transformer_cli.training.planning import Plan
 from transformer_cli.training.processes import LostRank, Processes
 
 
@@ -32,7 +32,8 @@ def lead(plan: Plan, data: TrainingData, device: str, watcher: Watcher) -> Run:
             raise InputError(f"{folder} {BUSY}, or just was.")
         run = plan.run or plan.create_run(folder, data)
         progress = load_checkpoint(run, learner)
-        plan.adjust_run(run, progress.step, data.steps)
+        validated = any(row["step"] == progress.step for row in progress.metrics)
+        plan.adjust_run(run, progress.step, progress.step + (not validated), data.steps)
         if any(c.after_step == progress.step and c.key in LENGTH_KEYS for c in run.record.changes):
             progress.stale_validations = 0  # an extension gets its full patience
         try:
@@ -105,7 +106,7 @@ def _briefing(processes: Processes) -> tuple[Learner, Progress]:
     config = Config.model_validate(briefing["config"])
     set_up_hardware(config, processes)
     data = training_data(config, vocabulary_from_bytes(briefing["vocabulary"].encode()))
-    check_same_data(config, data, briefing["digests"])
+    check_same_data(config, data.digests, briefing["digests"])
     learner = Learner(config, data, processes, briefing["precision"])
     for flat in learner.state.values():
         processes.copy_from_leader(flat)

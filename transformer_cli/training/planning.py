@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from transformer_cli.config.loading import load_config
+from transformer_cli.config.loading import find_config, load_config
 from transformer_cli.config.schema import Config, TextConfig
-from transformer_cli.config.settings import differences, settings_of
+from transformer_cli.config.settings import differences
 from transformer_cli.errors import InputError
 from transformer_cli.files import write_atomically
 from transformer_cli.runs.claiming import BUSY, check_out_folder, is_locked
@@ -17,12 +17,13 @@ from transformer_cli.runs.folder import (
     LENGTH_KEYS,
     VOCABULARY,
     Run,
-    fixed_settings,
     is_run,
+    learning_settings,
 )
+from transformer_cli.runs.lookup import names_a_folder
 from transformer_cli.runs.record import Change, Record
-from transformer_cli.tasks.corpus import describe_split
-from transformer_cli.tasks.data import stored_vocabulary, training_data
+from transformer_cli.tasks.corpus import read_scored_split
+from transformer_cli.tasks.data import check_same_data, stored_vocabulary, training_data
 from transformer_cli.tasks.examples import TrainingData
 
 
@@ -41,7 +42,9 @@ class Plan:
     def load_data(self) -> TrainingData:
         data = training_data(self.config, stored_vocabulary(self.run) if self.run else None)
         if self.run:
-            check_same_data(self.config, data, self.run.record.data_digests)
+            check_same_data(self.config, data.digests, self.run.record.data_digests)
+        elif isinstance(self.config.task, TextConfig) and self.config.task.test:
+            read_scored_split(self.config.task.test, "test")  # better to meet its faults now
         return data
 
     def parameters(self, data: TrainingData) -> int:
@@ -51,7 +54,8 @@ class Plan:
         record = Record(
             created=datetime.now(UTC).isoformat(timespec="microseconds"),
             overrides=list(self.overrides),
-            fixed_settings=fixed_settings(self.config),
+            first_settings=learning_settings(self.config),
+            vocabulary_digest=data.vocabulary.digest,
             data_digests=data.digests,
             lengths=data.lengths,
         )
@@ -62,21 +66,22 @@ class Plan:
         run.save_record()  # last, because it is what makes the folder a run
         return run
 
-    def adjust_run(self, run: Run, step: int, steps: int) -> None:
-        """Records the settings that this resume changes, `step` steps into the run."""
-        old, new = settings_of(run.config), settings_of(self.config)
-        changed = differences(old, new)
-        if not changed:
+    def adjust_run(self, run: Run, step: int, last_step: int, steps: int) -> None:
+        """Records what this resume changes. `last_step` is the earliest at which it could end."""
+        if run.config == self.config:
             return
-        if changed.keys() & LENGTH_KEYS and steps <= step:
+        if steps < last_step:
             raise InputError(
                 f"{run.path} has already trained {step:,} steps, and these settings make "
                 f"{steps:,}. A run can only be extended past that."
             )
+        old, new = learning_settings(run.config), learning_settings(self.config)
+        changed = differences(old, new)
         run.record.changes += [
             Change(after_step=step, key=key, old=old.get(key), new=new.get(key)) for key in changed
         ]
-        run.record.overrides += self.overrides
+        earlier = [o for o in run.record.overrides if o.partition("=")[0].strip() not in changed]
+        run.record.overrides = [*earlier, *self.overrides]
         run.record.result = None
         run.save_record()  # first, so that a crash cannot leave a longer run marked as finished
         run.config = self.config
@@ -85,7 +90,7 @@ class Plan:
 
 def plan_new(config_name: str, overrides: Sequence[str], out: Path | None) -> Plan:
     path = Path(config_name)
-    if path.is_dir() and is_run(path):
+    if not find_config(config_name) and names_a_folder(config_name):
         raise InputError(
             f"{path} is a run. Give {path / CONFIG} to train its config again, or go on with it:",
             Run.open(path).resume_command,
@@ -101,20 +106,15 @@ def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
     if is_locked(folder):
         raise InputError(f"{folder} {BUSY}.")
     config = load_config(folder / CONFIG, overrides)
-    if changed := differences(fixed_settings(run.config), fixed_settings(config)):
+    changed = differences(learning_settings(run.config), learning_settings(config))
+    if forbidden := [how for key, how in changed.items() if key not in ADJUSTABLE_KEYS]:
         raise InputError(
-            f"A resume cannot change {', '.join(changed.values())}. It can change the paths of "
+            f"A resume cannot change {', '.join(forbidden)}. It can change the paths of "
             f"the data, and {', '.join(ADJUSTABLE_KEYS)}."
         )
+    if run.record.result and changed and not changed.keys() & LENGTH_KEYS:
+        raise InputError(
+            f"{folder} is finished, so {', '.join(changed)} would have no effect. "
+            "To train it further, also raise train.steps or train.epochs."
+        )
     return Plan(config, overrides, folder.name, folder, run)
-
-
-def check_same_data(config: Config, data: TrainingData, digests: dict[str, str]) -> None:
-    task = config.task
-    if isinstance(task, TextConfig):
-        for name, split in [("train", task.train), ("valid", task.valid or task.train)]:
-            if data.digests[name] != digests.get(name):
-                raise InputError(
-                    f"The sentences in {describe_split(split)} are not those that the run began "
-                    "with. Restore them, or train a new run."
-                )

@@ -25,8 +25,7 @@ def validate(learner: Learner) -> Scores:
         if not math.isfinite(loss):
             return Scores(loss=loss, exact_match=0.0)
         translator = Translator(learner.model, data.vocabulary, config, data.lengths)
-        decoded = translator.search([example.source for example in data.validation], Search())
-    outputs = [result.output for result in decoded]
+        outputs = translator.search([example.source for example in data.validation], Search())
     references = [example.target for example in data.validation]
     scores = Scores(loss=loss, exact_match=exact_match(outputs, references))
     if isinstance(config.task, TextConfig) or config.train.best_by == "chrf":

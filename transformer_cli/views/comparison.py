@@ -6,7 +6,7 @@ from string import ascii_letters
 from rich.text import Text
 
 from transformer_cli.experiments.compare import Comparison, Group, Statistic
-from transformer_cli.views.console import console, show, show_json, table, visible
+from transformer_cli.views.console import console, note, show, show_json, table, visible
 
 # Each score's heading, scale and decimals.
 COLUMNS = {
@@ -24,9 +24,12 @@ PLOT_HEIGHT = 16
 
 def show_comparison(comparison: Comparison, format: str) -> None:
     groups = comparison.groups
+    for group in groups:
+        if len(set(group.seeds)) < len(group.seeds):
+            note(f"A seed is repeated in {', '.join(group.folders)}, which narrows the spread.")
     if format == "json":
         for group in groups:
-            counts = {"runs": len(group.folders), "folders": group.folders}
+            counts = {"runs": len(group.folders), "folders": group.folders, "seeds": group.seeds}
             show_json({"settings": group.settings, **counts, **group.scores})
         return
     names = [name for name in COLUMNS if any(name in group.scores for group in groups)]

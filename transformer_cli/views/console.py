@@ -1,12 +1,13 @@
 """The two output streams, and the rule that users' text is only ever text."""
 
 import json
+import os
 import re
 import sys
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -20,7 +21,14 @@ DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u206
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
+        if not self.stderr:
+            raise BrokenPipeError
+        discard_output(sys.stderr)  # work must not be lost because nobody reads its messages
+
+
+def discard_output(stream: TextIO) -> None:
+    """For a closed pipe: later writes, and Python's last flush, then fail no more."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def console(stderr: bool = False) -> Console:

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 
 from rich.text import Text
 
+from transformer_cli.decoding.scores import is_exact
 from transformer_cli.decoding.translator import Decoded, Output, Translator
 from transformer_cli.tasks.vocabulary import tidy
 from transformer_cli.views.console import counted, note, show, show_json, table, visible
@@ -67,7 +68,7 @@ def _show_table(results: Sequence[Decoded], expected: Sequence[str | None]) -> N
         for rank, output in enumerate(result.alternatives or [result]):
             cells = [Text("" if rank else visible(result.source)), _marked(output, wanted)]
             if wanted is not None:
-                right = output.finished and tidy(output.output) == tidy(wanted)
+                right = is_exact(output, wanted)
                 any_wrong |= not right
                 verdict = Text("✓", "green") if right else Text("✗", WRONG)
                 cells += [Text("" if rank else visible(wanted)), verdict]
