@@ -195,6 +195,9 @@ def test_a_stored_run_of_format_1_decodes_and_resumes(name, cli):
     assert cli("compare", run, "--format", "json").json["runs"] == 1
     cli("train", "--resume", run, "--set", f"train.steps={expected['steps']}", "--device", "cpu")
     assert largest_difference(run, f"stored/{name}-extended") < 1e-3
+    last = json.loads(Path(run, "metrics.jsonl").read_text().splitlines()[-1])
+    for key in ("step", "lr", "train_loss", "loss"):
+        assert last[key] == pytest.approx(expected["last_metrics"][key], rel=1e-3)
 
 
 def test_a_run_may_be_named_like_its_config(cli, refused):
