@@ -21,8 +21,8 @@ from transformer_cli.training.validation import validate
 
 STEPS = [40, 50, 60, 80, 100, 125, 160, 200, 250, 320, 400, 500, 640, 800]
 MARK = 0.999
-PEER_RATE = 5e-3
-PEER_OPTIONS = {"attn_flash": True}
+PEER_RATE = 4e-3
+PEER_OPTIONS = {"attn_flash": True, "ff_relu_squared": True}
 
 
 def ours(config: Config) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from transformer_cli.experiments.grid import plan_sweep
 from transformer_cli.experiments.sweep import run_points
 from transformer_cli.runs.folder import RUNS, Run
 from transformer_cli.views.comparison import show_comparison
-from transformer_cli.views.console import counted, note, show_json
+from transformer_cli.views.console import counted, note
 
 
 def sweep(
@@ -36,11 +36,7 @@ def sweep(
     points = plan_sweep(config, overrides or [], grid or [], seeds, out, device)
     if list_only:
         for point in points:
-            command = command_line(*point.arguments)
-            if format == "json":
-                show_json({"run": str(point.folder), "command": command})
-            else:
-                print(command)
+            print(command_line(*point.arguments))
         return
     check_device(device)
     missing = [point for point in points if not point.finished]
