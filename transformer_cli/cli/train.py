@@ -42,7 +42,7 @@ def train(
     """Train a model and store it in a run folder."""
     rank, ranks = rank_and_count()
     if rank:
-        from transformer_cli.training.launch import follow
+        from transformer_cli.training.followers import follow
 
         raise Exit(follow(device))
     if resume and (config or out):
@@ -63,7 +63,7 @@ def train(
         _train(plan, device, format)
         return
     if ranks > 1:
-        from transformer_cli.training.launch import dismiss_followers
+        from transformer_cli.training.followers import dismiss_followers
 
         dismiss_followers(device)
 
