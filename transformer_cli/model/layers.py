@@ -31,7 +31,7 @@ class FeedForward(nn.Module):
         self.contract = nn.Linear(d_ff, d_model)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.contract(self.dropout(self.expand(x).relu_()))
+        return self.contract(self.dropout(self.expand(x).relu()))
 
 
 class EncoderLayer(nn.Module):
