@@ -4,12 +4,14 @@ import gc
 import io
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
+from tqdm import tqdm
 
 from transformer_cli.cli import (
     compare,
@@ -101,6 +103,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    tqdm.set_lock(threading.RLock())  # its default is a system semaphore, which a kill leaks
     # Importing torch makes a million lasting objects, which the collector would scan again and
     # again, and once more on the way out.
     gc.set_threshold(200_000)
