@@ -38,11 +38,12 @@ def main() -> None:
     work, times, model = sys.argv[1], int(sys.argv[2]), sys.argv[3]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "input.tsv")
-        with path.open("w", encoding="utf-8") as file:
-            for source, target in islice(
-                distinct_pairs(), times * (29_000 if work == "train" else 10_000)
-            ):
-                print(*([source, target] if work == "train" else [source]), sep="\t", file=file)
+        if work == "train":
+            lines = ["\t".join(pair) for pair in islice(distinct_pairs(), times * 29_000)]
+        else:
+            # The same lines again, because rotated ones would get longer outputs.
+            lines = [source for source, _ in islice(distinct_pairs(), 10_000)] * times
+        path.write_text("\n".join(lines) + "\n", "utf-8")
         if work == "train":
             settings = [f"task.train={path}", f"train.steps={STEPS}", "train.eval_examples=1"]
             options = [word for setting in settings for word in ("--set", setting)]
