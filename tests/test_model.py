@@ -8,7 +8,7 @@ from torch import nn
 from transformer_cli import make_model, subsequent_mask
 from transformer_cli.config.schema import ModelConfig
 from transformer_cli.inspection.taps import tapped
-from transformer_cli.model.attention import attention
+from transformer_cli.model.attention import SHORT_SENTENCE, attention
 from transformer_cli.model.cache import DecoderCache
 from transformer_cli.model.dropout import Dropout
 from transformer_cli.model.positions import Relative, Rotary, Sinusoidal
@@ -170,9 +170,10 @@ def test_only_none_leaves_the_encoder_blind_to_order(scheme):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_a_sentence_is_the_same_alone_and_padded(scheme):
+@pytest.mark.parametrize("extra_padding", [0, SHORT_SENTENCE])  # the formula, and torch's kernel
+def test_a_sentence_is_the_same_alone_and_padded(extra_padding, scheme):
     model = random_model(positions=scheme)
-    for row, pair in zip(forward(model), PAIRS, strict=True):
+    for row, pair in zip(forward(model, make_batch(PAIRS, CPU, extra_padding)), PAIRS, strict=True):
         alone = forward(model, make_batch([pair], CPU))[0]
         assert torch.allclose(row[: len(alone)], alone, atol=1e-5)
 
@@ -198,12 +199,13 @@ def test_the_cache_gives_the_same_vectors_as_it_grows(scheme):
 @pytest.mark.parametrize("scheme", ["sinusoidal", "rotary", "relative"])
 @pytest.mark.parametrize("dropout", [0.0, 0.1])
 @pytest.mark.parametrize("bf16", [False, True])
-def test_a_row_of_padding_makes_no_nan(bf16, dropout, scheme):
+@pytest.mark.parametrize("extra_padding", [0, SHORT_SENTENCE])
+def test_a_row_of_padding_makes_no_nan(extra_padding, bf16, dropout, scheme):
     model = make_model(12, 12, 16, 16, 2, dropout, positions=scheme)
-    source_mask, target_mask = BATCH.source_mask.clone(), BATCH.target_mask.clone()
-    source_mask[1] = target_mask[1] = False
+    batch = make_batch(PAIRS, CPU, extra_padding)
+    batch.source_mask[1] = batch.target_mask[1] = False
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
-        log_probs = model(BATCH.source, BATCH.target, source_mask, target_mask)
+        log_probs = forward(model, batch)
     log_probs.sum().backward()
     assert log_probs.isfinite().all()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())

@@ -12,6 +12,8 @@ from torch.nn import functional
 from transformer_cli.model.cache import KeyValues
 from transformer_cli.model.dropout import Dropout
 
+SHORT_SENTENCE = 64  # tokens
+
 
 def attention(
     query: Tensor,  # (batch, heads, query, d_k)
@@ -23,7 +25,7 @@ def attention(
 ) -> tuple[Tensor, Tensor]:
     """softmax(QKᵀ / √d_k) V, and the weights that the softmax gave.
 
-    Where nothing needs the weights, `MultiHeadAttention` calls torch's kernel for the same sum.
+    Where it is faster and no tap wants the weights, torch's kernel does the same sum instead.
     To try a change to this function everywhere, have `_can_fuse` return False.
     """
     scores = query @ key.transpose(-2, -1) / math.sqrt(query.size(-1))
@@ -99,9 +101,11 @@ class MultiHeadAttention(nn.Module):
         return functional.scaled_dot_product_attention(query, key, value, mask, self.dropout.rate)
 
     def _can_fuse(self, query: Tensor) -> bool:
-        # On a CPU the kernel is the faster form only in fp32 and without dropout.
-        pays = query.is_cuda or (query.dtype == torch.float32 and not self.dropout.rate)
-        return pays and not self.tap
+        if self.tap or query.is_cuda:
+            return not self.tap
+        # A CPU's kernel loses to the formula in bf16, with dropout, and on short sentences.
+        short = 1 < query.size(2) <= SHORT_SENTENCE
+        return query.dtype == torch.float32 and not self.dropout.rate and not short
 
 
 class SelfAttention(MultiHeadAttention):

@@ -63,11 +63,13 @@ class Rotary(Positions):
 
     def self_sight(self, mask: Tensor, places: Tensor) -> Sight:
         angle = angles(places, self.d_k)
-        sin, cos = angle.sin(), angle.cos()
+        signed = torch.cat([-angle, angle], dim=-1)
+        sin, cos = signed.sin(), signed.cos()
 
         def rotate(vectors: Tensor) -> Tensor:
-            x, y = vectors.chunk(2, dim=-1)
-            return torch.cat([x * cos - y * sin, x * sin + y * cos], dim=-1).to(vectors.dtype)
+            """A vector's halves (x, y) become (x cos − y sin, y cos + x sin)."""
+            swapped = vectors.roll(self.d_k // 2, dims=-1)
+            return torch.addcmul(vectors * cos, swapped, sin).to(vectors.dtype)
 
         return Sight(mask, rotate=rotate)
 
