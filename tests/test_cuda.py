@@ -38,7 +38,7 @@ def test_copy_learns(precision, cli):
 
 @pytest.mark.parametrize(("first", "second"), [("cpu", "cuda"), ("cuda", "cpu")])
 def test_a_run_moves_between_devices(first, second, cli):
-    train = ["train", text_task(), *sets(*QUICK, "model.dropout=0")]
+    train = ["train", text_task(), *sets(*QUICK, "model.dropout=0", "train.shortlist=20")]
     for out, later in [("stays", first), ("moves", second)]:
         cli(*train, "--device", first, "--out", out)
         cli("train", "--resume", out, "--set", "train.steps=14", "--device", later)

@@ -63,8 +63,10 @@ def test_a_signal_saves_and_the_resume_is_exact(number, status, cli, refused):
     assert "unfinished" not in cli("decode", "run", "1 2").err
 
 
-def test_text_resumes_exactly_at_and_around_an_epochs_end(cli):
-    train = ["train", text_task(), *sets(*TINY, "train.epochs=3", "train.batch_size=15"), *ON_CPU]
+@pytest.mark.parametrize("shortlist", [0, 20])
+def test_text_resumes_exactly_at_and_around_an_epochs_end(shortlist, cli):
+    options = sets(*TINY, "train.epochs=3", "train.batch_size=15", f"train.shortlist={shortlist}")
+    train = ["train", text_task(), *options, *ON_CPU]
     assert cli(*train, "--out", "whole", "--format", "json").json["steps"] == 12
     for step in (3, 4, 5, 8):
         with interrupted_at(step):

@@ -32,7 +32,7 @@ def unused_keys(values: Mapping[str, object]) -> Iterator[Unused]:
         foreign = [key for key in SYNTHETIC_KEYS if key not in TEXT_KEYS]
     else:
         foreign = [key for key in TEXT_KEYS if key not in SYNTHETIC_KEYS]
-        foreign += ["train.epochs", "train.batch_tokens"]
+        foreign += ["train.epochs", "train.batch_tokens", "train.shortlist"]
         foreign += [] if PUZZLES[name].uses_symbols else ["task.symbols"]
     yield from (Unused(key, "task.name") for key in foreign)
     if values["train.optimizer"] == "adamw":

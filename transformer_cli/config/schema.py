@@ -143,6 +143,7 @@ class TrainConfig(Section):
     warmup_steps: CountOrZero = 10
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     label_smoothing: Share = 0.0
+    shortlist: Annotated[CountOrZero, Field(le=limits.VOCABULARY)] = 0
     clip_norm: Annotated[float, Field(ge=0)] = 1.0
     average_decay: Share = 0.0
     best_by: Literal["last", "loss", "chrf", "exact_match"] = "last"

@@ -11,11 +11,13 @@ from transformer_cli.config.schema import Config
 from transformer_cli.decoding.loading import build_model
 from transformer_cli.tasks.batches import make_batch
 from transformer_cli.tasks.examples import Pair, TrainingData
+from transformer_cli.tasks.text import TextData
 from transformer_cli.training.loss import summed_loss
 from transformer_cli.training.optimizer import Optimizer
 from transformer_cli.training.parameters import FlatParameters
 from transformer_cli.training.processes import Processes
 from transformer_cli.training.schedule import rate_factor
+from transformer_cli.training.shortlist import Shortlist, draw_shortlist, listing_chances
 
 
 class Learner:
@@ -27,6 +29,10 @@ class Learner:
         self.model = build_model(config, len(data.vocabulary), data.lengths).to(processes.device)
         self.parameters = FlatParameters(self.model)
         self.optimizer = Optimizer(self.parameters, config.train, self.dtype)
+        self._chances = None
+        size, vocabulary = config.train.shortlist, len(data.vocabulary)
+        if isinstance(data, TextData) and 0 < size < vocabulary:
+            self._chances = listing_chances(data.pairs, vocabulary, size)
         # With the step number, these are all that a resume needs.
         self.state = {
             "weights": self.parameters.weights,
@@ -48,12 +54,13 @@ class Learner:
         train, processes = self.config.train, self.processes
         pairs = self.data.batch(step)
         tokens = sum(len(pair.target) + 1 for pair in pairs)
+        shortlist = self._shortlist(step, pairs)
         self._seed_dropout(step)
         self.parameters.gradients.zero_()
         total = torch.zeros((), device=processes.device)
         for piece in _pieces(pairs[processes.rank :: processes.count], train.accumulation):
             batch = make_batch(piece, processes.device)
-            loss = summed_loss(self.model, batch, train.label_smoothing, self.dtype)
+            loss = summed_loss(self.model, batch, train.label_smoothing, self.dtype, shortlist)
             # Over the global count, so that pieces and ranks add up to one large batch.
             (loss / tokens).backward()
             total += loss.detach()
@@ -77,6 +84,13 @@ class Learner:
         finally:
             self.parameters.weights.copy_(own)
             self.model.train()
+
+    def _shortlist(self, step: int, pairs: Sequence[Pair]) -> Shortlist | None:
+        """One for the global batch, so that every piece and rank has the same."""
+        if self._chances is None:
+            return None
+        seed = Random(f"shortlist {self.config.seed} {step}").getrandbits(63)
+        return draw_shortlist(self._chances, pairs, seed, self.processes.device)
 
     def _seed_dropout(self, step: int) -> None:
         seed = Random(f"dropout {self.config.seed} {step} {self.processes.rank}").getrandbits(63)

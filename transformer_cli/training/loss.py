@@ -7,6 +7,7 @@ from torch import Tensor
 
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.tasks.batches import Batch
+from transformer_cli.training.shortlist import Shortlist
 
 # Logits held at once. On a CPU, few enough to stay in its cache; on a GPU, enough to fill it.
 CPU_LOGITS = 2**20
@@ -14,7 +15,11 @@ GPU_LOGITS = 2**27
 
 
 def summed_loss(
-    model: Transformer, batch: Batch, smoothing: float = 0.0, dtype: torch.dtype = torch.float32
+    model: Transformer,
+    batch: Batch,
+    smoothing: float = 0.0,
+    dtype: torch.dtype = torch.float32,
+    shortlist: Shortlist | None = None,
 ) -> Tensor:
     """Teacher forcing: every position reads the right prefix and predicts the next token."""
     with torch.autocast(batch.source.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
@@ -22,9 +27,19 @@ def summed_loss(
         vectors = model.decode(memory, batch.source_mask, batch.target, batch.target_mask)
     real = vectors.flatten(0, 1).index_select(0, batch.real)
     projection = model.generator.projection
-    inputs = [tensor.to(dtype) for tensor in (real, projection.weight, projection.bias)]
-    options = (smoothing, torch.is_grad_enabled())
-    return _GeneratorLoss.apply(*inputs, batch.labels, *options)  # type: ignore[no-untyped-call]
+    weight: Tensor = projection.weight
+    bias: Tensor = projection.bias
+    labels, stands_for = batch.labels, torch.ones_like(bias)
+    if shortlist:
+        tokens, stands_for = shortlist
+        weight, bias = weight.index_select(0, tokens), bias.index_select(0, tokens)
+        labels = torch.searchsorted(tokens, labels)
+    inputs = [tensor.to(dtype) for tensor in (real, weight, bias + stands_for.log())]
+    spread = stands_for * (smoothing / stands_for.sum())
+    options = (labels, 1 - smoothing, spread, torch.is_grad_enabled())
+    loss = _GeneratorLoss.apply(*inputs, *options)  # type: ignore[no-untyped-call]
+    # The smoothed share is scored by a token's own probability, not by that of all it stands for.
+    return loss + len(labels) * (spread @ stands_for.log())
 
 
 class _GeneratorLoss(torch.autograd.Function):
@@ -41,22 +56,25 @@ class _GeneratorLoss(torch.autograd.Function):
         weight: Tensor,
         bias: Tensor,
         labels: Tensor,
-        smoothing: float,
+        confidence: float,  # the probability wanted for the label,
+        spread: Tensor,  # and besides that for each token
         needs_gradients: bool,
     ) -> Tensor:
-        vocabulary = len(weight)
-        rows = max(64, (CPU_LOGITS if vectors.is_cpu else GPU_LOGITS) // vocabulary)
+        rows = max(64, (CPU_LOGITS if vectors.is_cpu else GPU_LOGITS) // len(weight))
         loss = vectors.new_zeros((), dtype=torch.float32)
         d_vectors = torch.empty_like(vectors)
         d_weight, d_bias = (torch.zeros_like(t, dtype=torch.float32) for t in (weight, bias))
         for start in range(0, len(vectors), rows):
             x, label = vectors[start : start + rows], labels[start : start + rows, None]
-            log_probs = torch.addmm(bias, x, weight.T).log_softmax(dim=-1, dtype=torch.float32)
-            loss -= (1 - smoothing) * log_probs.gather(1, label).sum()
-            loss -= smoothing / vocabulary * log_probs.sum()
+            logits = torch.addmm(bias, x, weight.T).float()
+            wanted = confidence * logits.gather(1, label).squeeze(1) + logits @ spread
+            highest = logits.amax(dim=1)
+            probs = logits.softmax(dim=1)
+            # log Σ exp(logits) is any logit minus its log-probability; the highest is the safest.
+            loss += (highest - wanted - probs.amax(dim=1).log()).sum()
             if needs_gradients:
-                error = log_probs.exp_().sub_(smoothing / vocabulary)
-                error.scatter_add_(1, label, error.new_full(label.shape, smoothing - 1))
+                error = probs.sub_(spread)
+                error.scatter_add_(1, label, error.new_full(label.shape, -confidence))
                 d_bias += error.sum(dim=0)
                 error = error.to(x.dtype)
                 d_vectors[start : start + rows] = error @ weight
@@ -66,4 +84,4 @@ class _GeneratorLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * scale for gradient in context.saved_tensors), None, None, None
+        return *(gradient * scale for gradient in context.saved_tensors), None, None, None, None
