@@ -11,6 +11,7 @@ from typing import TypeVar
 import torch
 
 MOST_WORKERS = 4  # more would mostly wait for that lock
+REUSED_BYTES = 31 * 2**20  # glibc's ceiling is 32 MiB
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -23,6 +24,8 @@ def map_over_cores(
     workers = min(threads, len(items), MOST_WORKERS)
     if device.type != "cpu" or workers < 2:
         return [work(item) for item in items]
+    # Once glibc has freed a block this large, it reuses smaller ones and asks the kernel less.
+    torch.empty(REUSED_BYTES, dtype=torch.uint8)
     try:
         with ThreadPoolExecutor(
             workers, initializer=torch.set_num_threads, initargs=(threads // workers,)

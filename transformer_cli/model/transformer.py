@@ -79,7 +79,9 @@ class Generator(nn.Module):
         self.projection = nn.Linear(d_model, vocabulary)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.projection(x).log_softmax(dim=-1)
+        logits = self.projection(x)
+        overwrite = logits.is_cpu and not logits.requires_grad  # they are decoding's largest tensor
+        return torch.log_softmax(logits, dim=-1, out=logits if overwrite else None)
 
 
 class Transformer(nn.Module):
