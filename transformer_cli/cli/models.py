@@ -30,11 +30,11 @@ class ChosenModel:
         if self.untrained or not self.run:
             translator = load_untrained(self.config, device, self.run)
             note("Using fresh, untrained weights.")
-        elif self.run.record.result:
-            translator = load_run(self.run, device)
+            return translator
+        translator = load_run(self.run, device)
+        if self.run.record.result:
             note(f"Using {self.run.path}.")
         else:
-            translator = load_run(self.run, device)
             note(f"Using the last checkpoint of {self.run.path}, which is unfinished.")
         return translator
 
