@@ -13,7 +13,7 @@ task:
     target: cwd:data/multi30k/tok/test2016.de
   tokenized: true         # so BLEU does not tokenise the references again
   tokenizer: bpe
-  vocab_size: 4000
+  vocab_size: 10000
 model:
   d_model: 128
   heads: 4
@@ -22,8 +22,14 @@ model:
   decoder_layers: 3
   dropout: 0.1
   inner_dropout: 0.0
+  positions: rotary
 train:
-  epochs: 9
-  batch_tokens: 2048
-  eval_every: 500
+  epochs: 7
+  batch_tokens: 1536
+  shortlist: 1500
+  muon_lr: 0.007
+  muon_momentum: 0.9
+  warmup_steps: 30
+  weight_decay: 0.1
+  eval_every: 1000
   eval_examples: 1014     # all of them
