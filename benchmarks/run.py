@@ -17,11 +17,13 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+COMMON_MODEL = Path(__file__).parent / "common-model.yaml"
 WORKERS = Path(__file__).parent / "workers"
 PROGRAM = [sys.executable, "-m", "transformer_cli"]
 
 ORDER = ["start", "copy", "throughput", "quality", "decode", "cache", "scale"]
 RUN_ONCE = ["quality", "scale"]
+NEED_A_MODEL = ["decode", "cache", "scale"]
 
 Commands = dict[str, list[str]]
 
@@ -46,6 +48,7 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
         },
         "throughput": {
             "ours": ours("throughput.py", "ours"),
+            "ours, multi30k": ours("throughput.py", "ours", "multi30k"),
             "nn.Transformer": ours("throughput.py", "torch"),
             "JoeyNMT": peer("joey.py", "throughput"),
         },
@@ -60,7 +63,10 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
             for work in ("train", "decode")
             for times in (1, 10)
         },
-        "quality": {"ours": ours("quality.py", model), "JoeyNMT": peer("joey.py", "quality")},
+        "quality": {
+            "ours, multi30k": ours("quality.py", f"{scratch}/multi30k"),
+            "JoeyNMT": peer("joey.py", "quality"),
+        },
     }
 
 
@@ -97,12 +103,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Measure transformer-cli beside its peers.")
     parser.add_argument("only", nargs="*", help=", ".join(ORDER))
     parser.add_argument("--peers", default=".venv-peers/bin/python", help="the peers' Python")
-    parser.add_argument("--model", default="runs/bench-multi30k", help="made by `quality`")
+    parser.add_argument("--model", default="runs/bench-multi30k", help="trained if missing")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    if unknown := set(options.only) - set(ORDER):
+        parser.error(f"no contest is named {min(unknown)}; there are {', '.join(ORDER)}")
     with tempfile.TemporaryDirectory() as scratch:
         everything = contests(options.peers, options.model, scratch)
         for name in options.only or ORDER:
+            if name in NEED_A_MODEL and not Path(options.model, "model.safetensors").exists():
+                print(f"Training {options.model} first.", file=sys.stderr)
+                measure([*PROGRAM, "train", str(COMMON_MODEL), "--out", options.model])
             run_contest(name, everything[name], 1 if name in RUN_ONCE else options.repeats)
 
 

@@ -1,7 +1,8 @@
-"""What the workers share: our own learner, and the clock."""
+"""What the workers share: the model to compare on, our own learner, and the clock."""
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from transformer_cli.config.schema import Config
@@ -9,6 +10,8 @@ from transformer_cli.tasks.examples import TrainingData
 from transformer_cli.training.hardware import set_up_hardware
 from transformer_cli.training.learner import Learner
 from transformer_cli.training.processes import Processes
+
+COMMON_MODEL = Path(__file__).parent.parent / "common-model.yaml"
 
 Value = TypeVar("Value")
 

@@ -1,4 +1,4 @@
-"""JoeyNMT's own trainer on the data and sizes of `multi30k`: `joey.py throughput|quality`.
+"""JoeyNMT's own trainer on the common model: `joey.py throughput|quality`.
 
 It is handed our pieces ready-made, which spares it all tokenising.
 """
@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import sacrebleu
+from common import COMMON_MODEL
+from joeynmt.builders import WarmupExponentialDecayScheduler
 from joeynmt.config import parse_global_args, set_validation_args
 from joeynmt.prediction import predict, prepare
 from joeynmt.training import TrainManager
@@ -23,6 +25,8 @@ from transformer_cli.tasks.data import training_data
 
 SECONDS = {"throughput": 12, "quality": 600}
 WARM_UP_SECONDS = 2
+BATCH_TOKENS = 2048
+SCHEDULE = {"peak_rate": 2e-3, "warmup": 200, "decay_length": 1000, "decay_rate": 0.2}
 
 
 def write_pieces(config: Config, folder: Path) -> None:
@@ -67,15 +71,14 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
         "training": {
             "optimizer": "adam",
             "adam_betas": [0.9, 0.98],
-            "learning_rate": 4e-3,
+            "learning_rate": SCHEDULE["peak_rate"] / SCHEDULE["warmup"],  # for the first step
             "learning_rate_min": 1e-8,
-            "learning_rate_warmup": 200,
-            "scheduling": "warmupinversesquareroot",
+            "scheduling": "warmupinversesquareroot",  # replaced in `main`
             "clip_grad_norm": 1.0,
             "label_smoothing": 0.1,
             "normalization": "tokens",
             "batch_type": "token",
-            "batch_size": 2048,
+            "batch_size": BATCH_TOKENS,
             "epochs": 1000,
             "validation_freq": 10**9,
             "early_stopping_metric": "loss",
@@ -84,8 +87,13 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
     }
 
 
+def bleu(pieces: list[list[str]], references: list[str]) -> float:
+    outputs = ["".join(row).replace("</s>", "").replace("▁", " ").strip() for row in pieces]
+    return sacrebleu.corpus_bleu(outputs, [references], tokenize="none", force=True).score
+
+
 def main() -> None:
-    work, config = sys.argv[1], load_config("multi30k")
+    work, config = sys.argv[1], load_config(COMMON_MODEL)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_pieces(config, folder)
@@ -100,6 +108,8 @@ def main() -> None:
             train_args=args.train,
             dev_args=set_validation_args(args.test),
         )
+        # Its own schedule, built here because its builder leaves out the optimiser.
+        trainer.scheduler = WarmupExponentialDecayScheduler(trainer.optimizer, **SCHEDULE)
         marks = []
 
         def mark(*_: object) -> None:
@@ -114,11 +124,10 @@ def main() -> None:
         (began, first), (ended, last) = marks
         figures = {"target tokens/s": (last - first) / (ended - began)}
         if work == "quality":
-            pieces = predict(**shared, data=test, args=args.test)[3]
-            outputs = ["".join(p).replace("</s>", "").replace("▁", " ").strip() for p in pieces]
-            references = [example.target for example in read_split(config.task.test, "test")]
-            bleu = sacrebleu.corpus_bleu(outputs, [references], tokenize="none", force=True)
-            figures["test BLEU"] = bleu.score
+            for split, data in [("valid", valid), ("test", test)]:
+                pieces = predict(**shared, data=data, args=args.test)[3]
+                examples = read_split(getattr(config.task, split), split)
+                figures[f"{split} BLEU"] = bleu(pieces, [example.target for example in examples])
     print(json.dumps(figures))
 
 

@@ -1,4 +1,4 @@
-"""Trains `multi30k` into a folder and scores it on test2016: `quality.py RUN`."""
+"""Trains `multi30k` into a folder and scores it: `quality.py RUN`."""
 
 import json
 import subprocess
@@ -13,5 +13,8 @@ def run(*arguments: str) -> Any:
 
 if __name__ == "__main__":
     summary = run("train", "multi30k", "--out", sys.argv[1])
-    scores = run("evaluate", sys.argv[1], "--split", "test", "--beam", "5")
-    print(json.dumps({"training, s": summary["train_seconds"], "test BLEU": scores["bleu"]}))
+    figures = {"training, s": summary["train_seconds"]}
+    for split in ("valid", "test"):
+        scores = run("evaluate", sys.argv[1], "--split", split, "--beam", "5")
+        figures[f"{split} BLEU"] = scores["bleu"]
+    print(json.dumps(figures))

@@ -15,12 +15,14 @@ from pathlib import Path
 from transformer_cli.config.loading import load_config
 from transformer_cli.tasks.corpus import read_split
 
+# Not from `common`, which would add torch to this process's peak memory.
+COMMON_MODEL = Path(__file__).parent.parent / "common-model.yaml"
 STEPS = 30
 
 
 def distinct_pairs() -> Iterator[tuple[str, str]]:
     """The training pairs again and again, with their words rotated further each time round."""
-    examples = read_split(load_config("multi30k").task.train, "train")
+    examples = read_split(load_config(COMMON_MODEL).task.train, "train")
     for turn in count():
         for example in examples:
             source, target = (text.split() for text in example[:2])
@@ -48,7 +50,7 @@ def main() -> None:
             settings = [f"task.train={path}", f"train.steps={STEPS}", "train.eval_examples=1"]
             options = [word for setting in settings for word in ("--set", setting)]
             seconds, out = run(
-                "train", "multi30k", *options, "--out", f"{folder}/run", output=subprocess.PIPE
+                "train", COMMON_MODEL, *options, "--out", f"{folder}/run", output=subprocess.PIPE
             )
             training = json.loads(out)["train_seconds"]
             figures = {

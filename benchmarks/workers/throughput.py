@@ -1,4 +1,4 @@
-"""Target tokens a second on the batches of `multi30k`: `throughput.py ours|torch`."""
+"""Target tokens a second on Multi30k: `throughput.py ours|torch [CONFIG]`."""
 
 import json
 import math
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 
 import torch
-from common import our_learner, timed
+from common import COMMON_MODEL, our_learner, timed
 from torch import nn
 
 from transformer_cli.config.loading import load_config
@@ -89,7 +89,7 @@ def product_rate(dtype: torch.dtype) -> float:
 
 
 def main() -> None:
-    config = load_config("multi30k")
+    config = load_config(sys.argv[2] if sys.argv[2:] else COMMON_MODEL)
     data = training_data(config)
     learner = our_learner(config, data) if sys.argv[1] == "ours" else None
     learn = learner.learn if learner else torch_loop(config, data)
@@ -98,7 +98,7 @@ def main() -> None:
     seconds, _ = timed(lambda: [learn(step) for step in TIMED])
     pairs = [pair for step in TIMED for pair in data.batch(step)]
     figures = {"target tokens/s": sum(len(pair.target) + 1 for pair in pairs) / seconds}
-    if learner:
+    if learner and not config.train.shortlist:  # which skips some of the products counted
         useful = sum(useful_flops(config, len(data.vocabulary), p) for p in pairs) / seconds
         limit = product_rate(learner.dtype)
         figures |= {"useful GFLOP/s": useful / 1e9, "matrix-product GFLOP/s": limit / 1e9}
