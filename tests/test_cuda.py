@@ -36,9 +36,10 @@ def test_copy_learns(precision, cli):
     assert cli("inspect-masks", "--verify", "--device", "cuda", "--format", "json").json["passed"]
 
 
+@pytest.mark.parametrize("shortlist", [0, 20])
 @pytest.mark.parametrize(("first", "second"), [("cpu", "cuda"), ("cuda", "cpu")])
-def test_a_run_moves_between_devices(first, second, cli):
-    train = ["train", text_task(), *sets(*QUICK, "model.dropout=0", "train.shortlist=20")]
+def test_a_run_moves_between_devices(first, second, shortlist, cli):
+    train = ["train", text_task(), *sets(*QUICK, "model.dropout=0", f"train.shortlist={shortlist}")]
     for out, later in [("stays", first), ("moves", second)]:
         cli(*train, "--device", first, "--out", out)
         cli("train", "--resume", out, "--set", "train.steps=14", "--device", later)

@@ -48,7 +48,7 @@ def torch_twin(model):
 
 @pytest.mark.filterwarnings("ignore:enable_nested_tensor")
 @pytest.mark.parametrize("seed", range(3))
-def test_matches_torch_transformer_on_a_padded_batch(seed):
+def test_matches_torch_transformer_on_a_padded_batch(seed, monkeypatch):
     model = random_model(seed=seed)
     source = model.encoder.embeddings(BATCH.source, torch.arange(BATCH.source.size(1)))
     target = model.decoder.embeddings(BATCH.target, torch.arange(BATCH.target.size(1)))
@@ -65,6 +65,7 @@ def test_matches_torch_transformer_on_a_padded_batch(seed):
         memory = model.encode(BATCH.source, BATCH.source_mask)
         return model.decode(memory, BATCH.source_mask, BATCH.target, BATCH.target_mask)
 
+    monkeypatch.setattr("transformer_cli.model.attention.SHORT_SENTENCE", 0)  # torch's kernel
     assert (ours() - expected).abs().max() < 1e-5
     with tapped(model):
         assert (ours() - expected).abs().max() < 1e-5

@@ -200,6 +200,13 @@ def test_a_stored_run_of_format_1_decodes_and_resumes(name, cli):
         assert last[key] == pytest.approx(expected["last_metrics"][key], rel=1e-3)
 
 
+def test_a_newer_key_written_into_a_stored_run_is_an_edit(refused):
+    shutil.copytree(ROOT / "tests/stored/format-1", "stored")
+    with Path("stored/text/config.yaml").open("a") as config:
+        config.write("  shortlist: 20\n")
+    assert "train.shortlist (0 → 20)" in refused("train", "--resume", "stored/text")
+
+
 def test_a_run_may_be_named_like_its_config(cli, refused):
     first, again = (cli(*TRAIN, "copy", "--out", "copy", "--format", "json").json for _ in range(2))
     assert first == again

@@ -60,6 +60,7 @@ def test_on_average_a_shortlist_gives_the_whole_loss_and_gradient():
 def test_a_shortlist_changes_training_but_not_with_accumulation(cli):
     train = ["train", text_task(), *sets(*QUICK, "train.steps=4", "model.dropout=0")]
     for out, size, pieces in [("whole", 0, 1), ("large", 9999, 1), ("one", 20, 1), ("four", 20, 4)]:
-        cli(*train, *sets(f"train.shortlist={size}", f"train.accumulation={pieces}"), "--out", out)
+        options = sets(f"train.shortlist={size}", f"train.accumulation={pieces}")
+        assert ("saves nothing" in cli(*train, *options, "--out", out).err) == (out == "large")
     assert largest_difference("whole", "large") == 0
     assert largest_difference("one", "four") < 1e-5 < largest_difference("one", "whole")

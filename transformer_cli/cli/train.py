@@ -72,6 +72,8 @@ def _train(plan: Plan, device: str, format: Format) -> None:
     data = plan.load_data()
     for dropped in dropped_pairs(data):
         note(f"Dropped {describe_dropped(dropped)}.")
+    if plan.config.train.shortlist >= len(data.vocabulary):
+        note(f"train.shortlist saves nothing: the vocabulary has {len(data.vocabulary):,} tokens.")
     from transformer_cli.training.launch import lead
 
     with closing(ProgressView()) as progress:

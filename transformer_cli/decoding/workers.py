@@ -11,7 +11,6 @@ from typing import TypeVar
 import torch
 
 MOST_WORKERS = 4  # more would mostly wait for that lock
-REUSED_BYTES = 31 * 2**20  # glibc's ceiling is 32 MiB
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -24,8 +23,7 @@ def map_over_cores(
     workers = min(threads, len(items), MOST_WORKERS)
     if device.type != "cpu" or workers < 2:
         return [work(item) for item in items]
-    # Once glibc has freed a block this large, it reuses smaller ones and asks the kernel less.
-    torch.empty(REUSED_BYTES, dtype=torch.uint8)
+    _raise_mmap_threshold()
     try:
         with ThreadPoolExecutor(
             workers, initializer=torch.set_num_threads, initargs=(threads // workers,)
@@ -33,3 +31,11 @@ def map_over_cores(
             return list(pool.map(work, items))
     finally:
         torch.set_num_threads(threads)
+
+
+def _raise_mmap_threshold() -> None:
+    """Once glibc has freed a block, of up to 32 MiB, it reuses memory for all smaller ones.
+
+    Until then a step's large tensors get fresh pages from the kernel, which is slow.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)

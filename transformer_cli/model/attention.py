@@ -101,11 +101,13 @@ class MultiHeadAttention(nn.Module):
         return functional.scaled_dot_product_attention(query, key, value, mask, self.dropout.rate)
 
     def _can_fuse(self, query: Tensor) -> bool:
-        if self.tap or query.is_cuda:
-            return not self.tap
-        # A CPU's kernel loses to the formula in bf16, with dropout, and on short sentences.
-        short = 1 < query.size(2) <= SHORT_SENTENCE
-        return query.dtype == torch.float32 and not self.dropout.rate and not short
+        if self.tap:
+            return False
+        if query.is_cuda:
+            return True
+        # A CPU's kernel wins only in fp32 without dropout, and for one query or for many.
+        few_queries = 1 < query.size(2) <= SHORT_SENTENCE
+        return query.dtype == torch.float32 and not self.dropout.rate and not few_queries
 
 
 class SelfAttention(MultiHeadAttention):

@@ -80,8 +80,8 @@ class Generator(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         logits = self.projection(x)
-        overwrite = logits.is_cpu and not logits.requires_grad  # they are decoding's largest tensor
-        return torch.log_softmax(logits, dim=-1, out=logits if overwrite else None)
+        in_place = logits.is_cpu and not logits.requires_grad  # spares decoding its largest copy
+        return torch.log_softmax(logits, dim=-1, out=logits if in_place else None)
 
 
 class Transformer(nn.Module):

@@ -34,6 +34,8 @@ ADJUSTABLE_KEYS = (
     "train.precision",
     "train.threads",
 )
+# Keys that are newer than the format, with the value that holds for a run whose record lacks them.
+ADDED_KEYS: Settings = {"train.shortlist": 0}
 
 MetricsRow = dict[str, Any]
 
@@ -74,13 +76,14 @@ class Run:
 
     def _edits(self) -> list[str]:
         """How config.yaml differs from what the run began with and what its resumes changed."""
-        first, now = self.record.first_settings, learning_settings(self.config)
+        now = learning_settings(self.config)
+        first = {key: old for key, old in ADDED_KEYS.items() if key in now}
+        first |= self.record.first_settings
         recorded = [(change.key, change.new) for change in self.record.changes]
         return [
             how
             for key, how in differences(first, now).items()
-            # A key that a later release added is absent from the record.
-            if (key in first or key in ADJUSTABLE_KEYS) and (key, now.get(key)) not in recorded
+            if (key, now.get(key)) not in recorded
         ]
 
     @property

@@ -34,6 +34,7 @@ def summed_loss(
         tokens, stands_for = shortlist
         weight, bias = weight.index_select(0, tokens), bias.index_select(0, tokens)
         labels = torch.searchsorted(tokens, labels)
+    # Adding log n to a logit counts its token n times in the softmax.
     inputs = [tensor.to(dtype) for tensor in (real, weight, bias + stands_for.log())]
     spread = stands_for * (smoothing / stands_for.sum())
     options = (labels, 1 - smoothing, spread, torch.is_grad_enabled())
@@ -67,11 +68,11 @@ class _GeneratorLoss(torch.autograd.Function):
         for start in range(0, len(vectors), rows):
             x, label = vectors[start : start + rows], labels[start : start + rows, None]
             logits = torch.addmm(bias, x, weight.T).float()
-            wanted = confidence * logits.gather(1, label).squeeze(1) + logits @ spread
+            credit = confidence * logits.gather(1, label).squeeze(1) + logits @ spread
             highest = logits.amax(dim=1)
             probs = logits.softmax(dim=1)
             # log Σ exp(logits) is any logit minus its log-probability; the highest is the safest.
-            loss += (highest - wanted - probs.amax(dim=1).log()).sum()
+            loss += (highest - credit - probs.amax(dim=1).log()).sum()
             if needs_gradients:
                 error = probs.sub_(spread)
                 error.scatter_add_(1, label, error.new_full(label.shape, -confidence))
