@@ -31,10 +31,12 @@ def ranks_of(launcher):
     return sorted(map(int, children.split()))
 
 
-def test_two_ranks_match_one(cli):
+@pytest.mark.parametrize("shortlist", [0, 20])
+def test_two_ranks_match_one(shortlist, cli):
     # 57 pairs in batches of 7 leave one batch with a single pair, and one rank with nothing.
     options = sets(*QUICK, "model.dropout=0", "train.batch_size=7", "train.accumulation=2")
-    train = ["train", text_task(), *options, *sets("train.shortlist=20"), "--format", "json"]
+    options += sets(f"train.shortlist={shortlist}")
+    train = ["train", text_task(), *options, "--format", "json"]
     job = torchrun(*train)
     one = cli(*train, *ON_CPU, "--out", "one").json
     out, err = job.communicate()
