@@ -14,11 +14,12 @@ test: $(DEV_INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 format: $(DEV_INSTALLED)
 	$(BIN)/ruff check --fix --exit-zero .
 	$(BIN)/ruff format .
+	$(BIN)/python -m transformer_cli.model_code
 
 picture: $(INSTALLED)
 	$(BIN)/python scripts/make_picture.py docs/picture.svg

@@ -14,6 +14,7 @@ task:
   tokenized: true         # so BLEU does not tokenise the references again
   tokenizer: bpe
   vocab_size: 10000
+  augment: false          # the 29,000 pairs alone, as in the papers
 model:
   d_model: 128
   heads: 4

@@ -1,6 +1,4 @@
 # Reverse a sequence of digits. The model must first work out where the source ends.
-extends: copy
+# The task brings its own settings: `transformer-cli configs reverse --format json` shows them.
 task:
   name: reverse
-train:
-  steps: 250

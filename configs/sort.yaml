@@ -1,8 +1,4 @@
 # Sort up to 20 digits. The model must count how often each one occurs.
-extends: copy
+# The task brings its own settings: `transformer-cli configs sort --format json` shows them.
 task:
   name: sort
-  max_length: 20
-train:
-  steps: 600
-  eval_every: 200

@@ -1,7 +1,8 @@
 """Kills training with SIGKILL at random moments, and checks that a resume loses nothing.
 
 Each trial starts a run, kills it, resumes it, and compares its weights and metrics, byte for
-byte, with those of a run that was never stopped. Every third kill waits for a save to begin.
+byte, with those of a run that was never stopped. A third of the kills wait for a save to begin,
+and a third for a validation.
 
     python scripts/kill_and_resume.py --kills 50
 """
@@ -17,16 +18,26 @@ from random import Random
 
 SMALL = ["model.d_model=32", "model.d_ff=64", "model.encoder_layers=1", "model.decoder_layers=1"]
 COMMON = [*SMALL, "model.dropout=0.1", "train.checkpoint_every=3", "train.eval_examples=8"]
+VALIDATING = "validating"  # a file that exists while a validation is under way
 COMPARED = ["model.safetensors", "metrics.jsonl"]
 
 # Children are forked from a process that has imported torch, which saves seconds on each.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["transformer_cli.cli.app", "transformer_cli.training.launch"])
+processes.set_forkserver_preload(["transformer_cli.cli.app", "transformer_cli.training.session"])
 
 
 def run_program(arguments: list[str], log: Path) -> None:
     from transformer_cli.cli.app import main
+    from transformer_cli.training.validation import Validator
 
+    def marked_scores(validator: Validator, scores=Validator.scores):
+        log.with_name(VALIDATING).touch()
+        try:
+            return scores(validator)
+        finally:
+            log.with_name(VALIDATING).unlink()
+
+    Validator.scores = marked_scores
     with log.open("ab") as stream:
         os.dup2(stream.fileno(), sys.stdout.fileno())
         os.dup2(stream.fileno(), sys.stderr.fileno())
@@ -59,7 +70,7 @@ def train_arguments(task: str, folder: Path, threads: int) -> list[str]:
 
         pairs = data_path("shipped:numbers/train.tsv").read_bytes().splitlines(keepends=True)
         (folder / "pairs.tsv").write_bytes(b"".join(pairs[:100]))
-        (folder / "text.yaml").write_text("task: {name: text, train: pairs.tsv, vocab_size: 80}")
+        (folder / "text.yaml").write_text("task: {name: text, train: pairs.tsv, held_out: true}")
         config, settings = str(folder / "text.yaml"), ["train.epochs=3", "train.batch_size=11"]
     settings += [*COMMON, f"train.threads={threads}"]
     return ["train", config, *(word for setting in settings for word in ("--set", setting))]
@@ -72,7 +83,7 @@ def try_task(task: str, kills: int, threads: int, folder: Path, random: Random) 
     began = time.monotonic()
     process.join()
     duration = time.monotonic() - began
-    killed = during_saves = equal = 0
+    killed = during_saves = during_validations = equal = 0
     while killed < kills:
         run = Path(tempfile.mkdtemp(dir=folder)) / "run"
         process = start([*train, "--out", str(run)], log)
@@ -80,6 +91,8 @@ def try_task(task: str, kills: int, threads: int, folder: Path, random: Random) 
         time.sleep(random.uniform(0, duration))
         if killed % 3 == 0:
             wait_for(run / "checkpoint.safetensors.partial", process)
+        elif killed % 3 == 1:
+            wait_for(folder / VALIDATING, process)
         process.kill()
         process.join()
         if process.exitcode == 0:  # it finished first, so this was no trial
@@ -87,10 +100,15 @@ def try_task(task: str, kills: int, threads: int, folder: Path, random: Random) 
             continue
         killed += 1
         during_saves += any(run.glob("*.partial"))
+        during_validations += (folder / VALIDATING).exists()
+        (folder / VALIDATING).unlink(missing_ok=True)
         began = (run / "run.json").exists()
         finish(["train", "--resume", str(run)] if began else [*train, "--out", str(run)], log)
         equal += all((run / n).read_bytes() == (unbroken / n).read_bytes() for n in COMPARED)
-    print(f"{task}: {killed} kills, {during_saves} during a save, {equal} ended identical")
+    print(
+        f"{task}: {killed} kills, {during_saves} during a save, "
+        f"{during_validations} during a validation, {equal} ended identical"
+    )
     return equal == kills
 
 

@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 
 from transformer_cli import load
-from transformer_cli.tasks.generated import draw_examples
 
 SCHEMES = ["sinusoidal", "learned", "rotary", "relative", "none"]
 SHORT = ["task.max_length=10", "train.steps=300", "train.eval_every=300"]
@@ -28,11 +27,11 @@ SAMPLES = 100
 def exact_match(run: Path, length: int) -> float:
     """As `evaluate RUN --split test --lengths LENGTH --samples 100` gives it, in percent."""
     translator = load(run)
-    examples = draw_examples(translator.config.task, f"test {length}", SAMPLES, length)
+    examples = translator.task.examples_of_length("test", SAMPLES, length)
     # An output that is longer than every answer is wrong however it goes on.
     results = translator.decode([example.source for example in examples], max_length=length + 3)
     pairs = zip(results, examples, strict=True)
-    return 100 * statistics.mean(result.output == example.target for result, example in pairs)
+    return 100 * statistics.mean(result.output in example.references for result, example in pairs)
 
 
 def main() -> None:

@@ -40,7 +40,7 @@ class Result:
 
 
 def run_cli(*arguments, stdin=b"", status=0):
-    """Runs the program in this process, and checks its exit status."""
+    """Runs the program in this process, and checks its exit status unless that is None."""
     out, err = io.StringIO(), io.StringIO()
     with (
         redirect_stdout(out),
@@ -50,7 +50,7 @@ def run_cli(*arguments, stdin=b"", status=0):
     ):
         app([str(argument) for argument in arguments], prog_name="transformer-cli")
     result = Result(stop.value.code, out.getvalue(), err.getvalue())
-    assert result.status == status, result
+    assert status is None or result.status == status, result
     return result
 
 
@@ -97,7 +97,9 @@ def text_run(tmp_path_factory):
     """A small, half-trained translator, whose outputs are varied and uncertain."""
     with chdir(folder := tmp_path_factory.mktemp("text")):
         write_tsv("pairs.tsv", [*number_pairs(400), ("你好，世界 [red] $x_1$", "再见 :smile:")] * 2)
-        (folder / "text.yaml").write_text("task: {name: text, train: pairs.tsv, vocab_size: 110}")
+        (folder / "text.yaml").write_text(
+            "task: {name: text, train: pairs.tsv, tokenizer: bpe, vocab_size: 110}"
+        )
         run_cli(
             "train",
             "text.yaml",

@@ -1,16 +1,27 @@
+import json
+import os
 import re
+import shutil
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import torch
 from safetensors.torch import load_file
 
 from transformer_cli import make_model
+from transformer_cli.config.recipe import read_recipe
+from transformer_cli.data.kinds import prepare, settings_for
+from transformer_cli.training.distributed import Ranks
+from transformer_cli.training.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
 PROGRAM = [sys.executable, "-m", "transformer_cli"]
+JSON = ["--format", "json"]
 CPU = torch.device("cpu")
 SCHEMES = ["sinusoidal", "learned", "rotary", "relative", "none"]
 TINY = [
@@ -27,6 +38,55 @@ def sets(*settings):
     return [word for setting in settings for word in ("--set", setting)]
 
 
+def settings_of(name, *overrides):
+    return settings_for(read_recipe(name, overrides))
+
+
+def data_of(name, *overrides):
+    return prepare(read_recipe(name, overrides))
+
+
+def trainer_of(name, *overrides):
+    return Trainer(data_of(name, *overrides), Ranks("cpu"))
+
+
+@contextmanager
+def at_step(number, action):
+    """Calls `action(trainer)` as that step begins."""
+    step = Trainer.step
+
+    def act_and_step(trainer, count):
+        if count == number:
+            action(trainer)
+        return step(trainer, count)
+
+    with mock.patch.object(Trainer, "step", act_and_step):
+        yield
+
+
+def stopped_after(step, number=signal.SIGINT):
+    return at_step(step + 1, lambda _: signal.raise_signal(number))
+
+
+def record_of(run):
+    return json.loads(Path(run, "run.json").read_text())
+
+
+def metrics_of(run):
+    return [json.loads(line) for line in Path(run, "metrics.jsonl").read_text().splitlines()]
+
+
+def edited_source(folder, *edits):
+    """Copies the project, makes each (file, old, new) edit, and gives the environment to run it."""
+    for name in ("transformer_cli", "configs"):
+        shutil.copytree(ROOT / name, Path(folder, name))
+    for file, old, new in edits:
+        text = Path(folder, file).read_text("utf-8")
+        assert text.count(old) == 1, (file, old)
+        Path(folder, file).write_text(text.replace(old, new), "utf-8")
+    return os.environ | {"PYTHONPATH": str(Path(folder).resolve())}
+
+
 def number_pairs(count):
     lines = (ROOT / "data/numbers/train.tsv").read_text("utf-8").splitlines()
     return [tuple(line.split("\t")) for line in lines[:count]]
@@ -39,7 +99,7 @@ def write_tsv(path, pairs):
 def text_task(pairs=None):
     """Writes a small corpus in the working folder, and gives the name of its config."""
     write_tsv("pairs.tsv", pairs or number_pairs(60))
-    Path("text.yaml").write_text("task: {name: text, train: pairs.tsv}")
+    Path("text.yaml").write_text("task: {name: text, train: pairs.tsv, held_out: true}")
     return "text.yaml"
 
 

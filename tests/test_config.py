@@ -1,12 +1,13 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import sets
+import yaml
+from helpers import JSON, ROOT, sets, settings_of
 
-from transformer_cli.config.loading import load_config
-from transformer_cli.config.settings import settings_of, to_yaml
+from transformer_cli.config.settings import nested
 from transformer_cli.config.shipped import shipped_configs
 from transformer_cli.errors import InputError
 
@@ -16,17 +17,20 @@ TEXT = "task: {name: text, train: a.tsv}\n"
 def loaded(text, *overrides, name="c.yaml"):
     Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return load_config(name, overrides)
+    return settings_of(name, *overrides)
 
 
 def test_numbers_and_paths_mean_what_they_say():
-    assert loaded("train: {lr: 1e-4}").train.lr == 1e-4
-    assert loaded('train: {lr: "0.001"}').train.lr == 0.001
-    assert loaded("train: {steps: 1_000}").train.steps == 1000
-    assert loaded("train: {steps: 1e3}").train.steps == 1000
-    assert loaded("seed: 010").seed == 10
-    split = loaded("task: {name: text, train: {source: no, target: 010}}").task.train
-    assert (Path(split.source).name, Path(split.target).name) == ("no", "010")
+    assert loaded("train: {lr: 1e-4}")["train.lr"] == 1e-4
+    assert loaded('train: {lr: "0.001"}')["train.lr"] == 0.001
+    assert loaded("train: {steps: 1_000}")["train.steps"] == 1000
+    assert loaded("train: {steps: 1e3}")["train.steps"] == 1000
+    assert loaded("seed: 010")["seed"] == 10
+    found = loaded("task: {name: text, train: {source: no, target: 010}}")
+    assert [Path(found[f"task.train.{side}"]).name for side in ("source", "target")] == [
+        "no",
+        "010",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -39,17 +43,17 @@ def test_numbers_and_paths_mean_what_they_say():
     ],
 )
 def test_a_file_as_people_save_it(text):
-    assert loaded(text) == load_config("copy", ["seed=3"])
+    assert loaded(text) == settings_of("copy", "seed=3")
 
 
 @pytest.mark.parametrize("text", ["", "# nothing\n", "---\n", "task:\nmodel:\ntrain:\n"])
 def test_empty_means_the_defaults(text):
-    assert loaded(text) == load_config("copy")
+    assert loaded(text) == settings_of("copy")
 
 
 @pytest.mark.parametrize("task", ["reverse", "sort", "add"])
 def test_a_task_alone_gets_the_settings_of_its_shipped_config(task):
-    assert loaded(f"task: {{name: {task}}}") == load_config(task)
+    assert loaded(f"task: {{name: {task}}}") == settings_of(task)
 
 
 ALIAS_BOMB = "a: &a0 [x, x]\n" + "".join(f"k{n}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
@@ -89,7 +93,9 @@ ALIAS_BOMB = "a: &a0 [x, x]\n" + "".join(f"k{n}: &a{n + 1} [*a{n}, *a{n}]\n" for
         ("seed: !!python/object/apply:os.getpid []", ["single value"]),
         ("extends: c.yaml", ["cycle"]),
         ("extends: nowhere", ["nowhere", "copy"]),
-        ("model: {d_model: 1000000}", ["parameters", "limit"]),
+        ("model: {positions: alibi}", ["model.positions", "rotary"]),
+        ("model: {dorpout: 0}", ["model.dropout?"]),
+        ("model: {clip: 1}", ["configs --keys"]),
         ("task: {max_length: 100000}", ["task.max_length", "2048"]),
         pytest.param("a: " + "[" * 20_000, ["nested", "limit"], id="deep"),
         pytest.param(ALIAS_BOMB, ["aliases", "limit"], id="aliases"),
@@ -107,13 +113,13 @@ def test_a_mistake_is_named(text, words):
 @pytest.mark.parametrize("override", ["seed", "seed=", "=3", "extends=copy", "model=3", "x.y=1"])
 def test_a_bad_override_is_named(override):
     with pytest.raises(InputError, match=f"--set '{override}'"):
-        load_config("copy", [override])
+        settings_of("copy", override)
 
 
 def test_later_layers_win():
     loaded("extends: reverse\nseed: 1\nmodel: {heads: 2, d_ff: 7}", name="base/b.yaml")
     config = loaded("extends: base/b.yaml\nmodel: {heads: 8}", "seed=2", "seed=3")
-    assert (config.task.name, config.model.d_ff, config.model.heads, config.seed) == (
+    assert tuple(config[key] for key in ("task.name", "model.d_ff", "model.heads", "seed")) == (
         "reverse",
         7,
         8,
@@ -125,43 +131,43 @@ def test_a_long_chain_of_extends_is_refused():
     for number in range(40):
         Path(f"{number}.yaml").write_text(f"extends: {number + 1}.yaml")
     with pytest.raises(InputError, match="chain of 32"):
-        load_config("0.yaml")
+        settings_of("0.yaml")
 
 
 def test_inherited_keys_that_no_longer_apply_are_dropped():
-    text = settings_of(loaded("extends: copy\n" + TEXT + "train: {epochs: 2}"))
+    text = loaded("extends: sort\n" + TEXT + "train: {epochs: 2}")
     assert text["train.epochs"] == 2
     assert not {"task.symbols", "train.steps"} & text.keys()
-    assert "train.epochs" not in settings_of(load_config("multi30k", ["train.steps=5"]))
-    assert "task.tokenizer" not in settings_of(load_config("multi30k", ["task.name=sort"]))
-    assert "train.muon_lr" not in settings_of(load_config("copy", ["train.optimizer=adamw"]))
-    config = load_config("multi30k", ["task.train=a.tsv", "task.valid=null"])
-    assert (config.task.train.source, config.task.valid) == (None, None)
+    assert "train.epochs" not in settings_of("multi30k", "train.steps=5")
+    assert "task.tokenizer" not in settings_of("multi30k", "task.name=sort")
+    assert "train.muon_lr" not in settings_of("copy", "train.optimizer=adamw")
+    assert "task.train.source" not in settings_of("multi30k", "task.train=a.tsv")
+    assert "task.symbols" not in loaded("task: {symbols: 5}", "task.name=add")
     with pytest.raises(InputError, match="no effect"):
-        load_config("reference", ["train.muon_lr=0.1"])
+        settings_of("reference", "train.muon_lr=0.1")
 
 
 def test_paths_follow_the_file_that_names_them():
     loaded(TEXT, name="base/b.yaml")
     task = loaded(
         "extends: ../base/b.yaml\ntask: {valid: v.tsv}", "task.test=t.tsv", name="x/c.yaml"
-    ).task
+    )
     paths = [
-        Path(split.file).relative_to(Path.cwd()) for split in (task.train, task.valid, task.test)
+        Path(task[f"task.{s}.file"]).relative_to(Path.cwd()) for s in ("train", "valid", "test")
     ]
     assert paths == [Path("base/a.tsv"), Path("x/v.tsv"), Path("t.tsv")]
 
 
 @pytest.mark.parametrize("name", shipped_configs())
 def test_a_printed_or_resolved_config_is_the_same_config(name, cli):
-    config = load_config(name)
+    config = settings_of(name)
     assert loaded(cli("configs", name).out, name="elsewhere/printed.yaml") == config
-    assert loaded(to_yaml(config), name="elsewhere/resolved.yaml") == config
+    assert loaded(yaml.safe_dump(nested(config)), name="elsewhere/resolved.yaml") == config
     assert name in cli("configs").out
 
 
 def test_help_and_config_errors_do_not_import_torch():
-    calls = [["--help"], ["train", "--help"], ["configs"], ["train", "numbers", "--dry-run"]]
+    calls = [["--help"], ["train", "--help"], ["configs"], ["configs", "--keys"]]
     calls += [
         [command, "copy", *sets("model.heads=5")]
         for command in ("train", "decode", "inspect-masks", "sweep")
@@ -182,9 +188,42 @@ print(statuses, "torch" in sys.modules)
 
 
 def test_copy_does_not_hide_another_tasks_defaults():
-    assert load_config("copy", ["task.name=add"]) == load_config("add")
+    assert settings_of("copy", "task.name=add") == settings_of("add")
     assert loaded("extends: copy\n" + TEXT) == loaded(TEXT)
 
 
 def test_the_last_override_wins_over_a_whole_split():
-    assert load_config("numbers", ["task.valid=a.tsv", "task.valid=null"]).task.valid is None
+    assert "task.valid.file" not in settings_of("numbers", "task.valid=a.tsv", "task.valid=null")
+
+
+def test_an_identical_copy_of_a_shipped_config_behaves_like_it(cli):
+    assert loaded(cli("configs", "copy").out, "task.name=add") == settings_of("add")
+
+
+def test_the_values_that_copy_shows_are_its_defaults():
+    shown = re.sub(r"(?m)^( *)# (\w+: )", r"\1\2", (ROOT / "configs/copy.yaml").read_text())
+    assert shown.count("\n  d_model: 64") == 1
+    assert loaded(shown) == settings_of("copy")
+
+
+@pytest.mark.parametrize("parent", ["numbers", "multi30k", "base.yaml"])
+def test_what_describes_a_parents_files_goes_with_them(parent):
+    base = "task: {name: text, train: {file: a, header: true}, valid: v, test: t, tokenized: true}"
+    loaded(base, name="base.yaml")
+    extended = loaded(f"extends: {parent}\ntask: {{train: mine.tsv}}")
+    for found in (extended, settings_of(parent, "task.train=mine.tsv")):
+        assert [key for key in found if key.count(".") == 2] == ["task.train.file"]
+        assert found["task.tokenized"] is False
+    assert "task.test.file" in loaded("extends: base.yaml\ntask: {valid: w}")
+
+
+def test_a_command_lists_the_keys(cli):
+    rows = {row["key"]: row for row in cli("configs", "--keys", *JSON).lines}
+    assert rows["model.heads"]["copy"] == "4" and "d_model" in rows["model.heads"]["meaning"]
+    shown = cli("configs", "--keys").out
+    assert "train.warmup_steps" in shown and max(map(len, shown.splitlines())) <= 80
+
+
+def test_a_suggestion_comes_from_the_same_section(refused):
+    assert "clip_norm" not in refused("train", "--set", "model.nrom=post")
+    assert "model.heads?" in refused("train", "--set", "train.heads=2")

@@ -3,8 +3,8 @@ import torch
 from helpers import CPU, QUICK, SCHEMES, largest_difference, random_model, sets, text_task
 
 from transformer_cli import load
-from transformer_cli.tasks.batches import make_batch
-from transformer_cli.tasks.examples import Pair
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.examples import Pair
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

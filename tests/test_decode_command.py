@@ -4,17 +4,17 @@ import select
 import subprocess
 from itertools import count, islice
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
-from helpers import ROOT, number_pairs, spawn
+from helpers import JSON, ROOT, number_pairs, spawn
 from rich.cells import cell_len
 
 from transformer_cli import load
+from transformer_cli.cli import app
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_stream
-
-JSON = ["--format", "json"]
 
 
 def test_json_has_a_line_for_each_input(copy_run, cli):
@@ -105,9 +105,9 @@ def test_n_best_lists_the_output_first(text_run, cli):
 
 
 def test_users_text_stays_text_in_a_table(text_run, cli):
-    texts = ["[red]a[/s]", ":smile:", "\x1b[2J\r", "你好，世界"]
+    texts = ["[red]a[/s]", ":smile:", "\x1b[2J\r.", "你好，世界"]
     out = cli("decode", text_run, *texts, "--max-length", 2).out
-    assert all(text in out for text in ["[red]a[/s]", ":smile:", r"\x1b[2J\r", "你好，世界"])
+    assert all(text in out for text in ["[red]a[/s]", ":smile:", r"\x1b[2J\r.", "你好，世界"])
     assert len({cell_len(line) for line in out.splitlines()}) == 1
     assert cli("decode", text_run, "a\u2028b\x85", *JSON).json["source"] == "a\u2028b\x85"
 
@@ -150,3 +150,39 @@ def test_batches_on_several_threads_come_back_in_order(copy_run):
     finally:
         torch.set_num_threads(1)
     assert [result.output for result in results] == texts
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (["decode", "copy", "1", "--length-penalty", 3], "--length-penalty has no effect"),
+        (["decode", "copy", "--input", ""], "--input is given an empty value"),
+        (["train", "--out", ""], "--out is given an empty value"),
+        (["decode", "copy", "1", "--beam", 2, "--beam=3"], "--beam is given twice"),
+        (["evaluate", "--source", "a", "--source", "b"], "--source is given twice"),
+    ],
+)
+def test_no_option_is_passed_over(call, words, refused):
+    assert words in refused(*call)
+
+
+def test_flags_take_no_value_in_the_help(cli):
+    assert "bool" not in cli("train", "--help").out
+
+
+def test_windows_is_told_not_to_expand_sentences():
+    with mock.patch.multiple(
+        app, app=mock.DEFAULT, streams=mock.DEFAULT, signal=mock.DEFAULT, gc=mock.DEFAULT
+    ) as mocks:
+        app.main()
+    assert mocks["app"].call_args.kwargs["windows_expand_args"] is False
+
+
+@pytest.mark.parametrize(
+    ("name", "row"), [("p.tsv", "1\t1"), ("p.csv", "1,1"), ("p.jsonl", '["1", "1"]')]
+)
+def test_a_file_of_pairs_is_not_decoded_as_sentences(name, row, copy_run, cli, refused):
+    Path(name).write_text(row + "\n")
+    assert "transformer-cli evaluate" in refused("decode", copy_run, "--input", name)
+    Path(name).write_text("1 2\n")
+    assert cli("decode", copy_run, "--input", name, "--format", "plain").out == "1 2\n"

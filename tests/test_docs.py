@@ -5,14 +5,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, code_blocks, number_pairs, write_tsv
+from helpers import ROOT, code_blocks, number_pairs, settings_of, write_tsv
 
 from transformer_cli import limits
-from transformer_cli.config.loading import load_config
 from transformer_cli.config.schema import KEYS
-from transformer_cli.config.settings import settings_of
 from transformer_cli.config.shipped import shipped_configs
-from transformer_cli.synthetic import PUZZLES
+from transformer_cli.data.puzzles import PUZZLES
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -37,7 +35,7 @@ def test_train_on_your_own_data(cli):
     *_, translations = run_commands("docs/your-own-data.md", cli)
     assert len(translations.splitlines()) == 4 and translations.strip()
     Path("other.yaml").write_text(other)
-    assert load_config("other.yaml").task.valid.columns == (2, 4)
+    assert settings_of("other.yaml")["task.valid.columns"] == [2, 4]
 
 
 def test_the_python_examples(copy_run):
@@ -63,9 +61,7 @@ def test_every_key_is_listed_with_its_defaults():
     assert {row[0] for row in rows} == {re.sub("valid|test", "train", key) for key in KEYS}
     for column, text in [(1, ""), (2, "task: {name: text, train: x}")]:
         Path("c.yaml").write_text(text)
-        defaults = {
-            k: json.dumps(v).strip('"') for k, v in settings_of(load_config("c.yaml")).items()
-        }
+        defaults = {k: json.dumps(v).strip('"') for k, v in settings_of("c.yaml").items()}
         defaults.pop("task.train.file", None)
         assert {row[0]: row[column] for row in rows if row[column] != "–"} == defaults
     assert all(f"`{name}`" in page for name in shipped_configs())

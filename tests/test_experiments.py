@@ -3,12 +3,24 @@ import os
 import shlex
 import signal
 import statistics
+import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, same_bytes, sets, snapshot, spawn, text_task, wait_until
+from helpers import (
+    JSON,
+    QUICK,
+    number_pairs,
+    record_of,
+    same_bytes,
+    sets,
+    snapshot,
+    spawn,
+    text_task,
+    wait_until,
+    write_tsv,
+)
 
-JSON = ["--format", "json"]
 SWEEP = ["sweep", "copy", *sets(*QUICK), "--device", "cpu"]
 
 
@@ -95,3 +107,45 @@ def test_a_killed_sweep_ends_like_an_unbroken_one(cli):
     resumed, whole = (cli(*call, "--out", out, "--jobs", 2).json for out in ("killed", "whole"))
     assert all(resumed[score] == whole[score] for score in ("exact_match", "loss"))
     assert all(same_bytes(f"whole/seed={seed}", f"killed/seed={seed}") for seed in (0, 1))
+
+
+def test_how_the_work_was_done_does_not_split_a_group(cli):
+    for seed, setting in enumerate(["train.threads=1", "train.checkpoint_every=3"]):
+        cli("train", *sets(*QUICK, f"seed={seed}", setting), *JSON)
+    result = cli("compare", "runs", *JSON)
+    assert result.json["runs"] == 2 and result.err == ""
+
+
+def test_compare_says_which_columns_cannot_be_compared(cli):
+    folder = Path("a-rather-long/path/to/the/data")
+    folder.mkdir(parents=True)
+    for name, pairs in [("x", number_pairs(70)[60:65]), ("y", number_pairs(70)[65:])]:
+        write_tsv(folder / f"{name}.tsv", pairs)
+    train = ["train", text_task(), *sets(*QUICK, "train.steps=1"), *JSON]
+    for out, valid, tokenizer in [("a", "x", "char"), ("b", "y", "char"), ("c", "x", "word")]:
+        cli(
+            *train,
+            *sets(f"task.valid={folder}/{valid}.tsv", f"task.tokenizer={tokenizer}"),
+            "--out",
+            out,
+        )
+    result = cli("compare", "a", "b")
+    assert "exact, chrF, CER, loss. The runs were validated on different" in result.err
+    assert "task.valid.file=x.tsv" in result.out and "rather" not in result.out
+    assert "groups: loss. It is per token" in cli("compare", "a", "c").err
+
+
+def test_a_sweep_keeps_the_config_that_it_began_with(cli, monkeypatch):
+    Path("base.yaml").write_text("model: {heads: 2}")
+    Path("s.yaml").write_text("extends: base.yaml\nseed: 4")
+    popen = subprocess.Popen
+
+    def edit_and_start(*arguments, **options):
+        Path("base.yaml").write_text("model: {heads: 8}")
+        Path("s.yaml").write_text("model: {dropout: 0.5}")
+        return popen(*arguments, **options)
+
+    monkeypatch.setattr(subprocess, "Popen", edit_and_start)
+    [folder] = cli("sweep", "s.yaml", *sets(*QUICK), "--seeds", 1, *JSON).json["folders"]
+    assert record_of(folder)["origin"]["written"] == {"model.heads": 2, "seed": 4}
+    assert record_of(folder)["first_settings"]["model.dropout"] == 0

@@ -6,13 +6,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from helpers import snapshot
+from helpers import settings_of, snapshot
 
-from transformer_cli.config.loading import load_config
 from transformer_cli.config.schema import PATH_KEYS
-from transformer_cli.config.settings import settings_of
-from transformer_cli.tasks import fetching
-from transformer_cli.tasks.datasets import DATASETS
+from transformer_cli.data import fetch
+from transformer_cli.data.datasets import DATASETS
 
 CONTENT = b"IN: jump twice OUT: I_JUMP I_JUMP\nIN: walk OUT: I_WALK\n"
 
@@ -39,7 +37,7 @@ def mirror(monkeypatch):
     scan, checksum = DATASETS["scan"], hashlib.sha256(CONTENT).hexdigest()
     files = [file._replace(sha256=checksum) for file in scan.files]
     monkeypatch.setitem(DATASETS, "scan", scan._replace(files=files))
-    monkeypatch.setattr(fetching, "TIMEOUT_SECONDS", 2)
+    monkeypatch.setattr(fetch, "TIMEOUT_SECONDS", 2)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -56,13 +54,18 @@ def test_fetch_puts_scan_where_its_config_looks(mirror, cli, refused):
         Path("data/scan/simple/train.tsv").read_text()
         == "jump twice\tI_JUMP I_JUMP\nwalk\tI_WALK\n"
     )
-    assert cli("train", "scan", "--dry-run", "--format", "json").json["pairs_kept"] == 1
+    assert cli("train", "scan", "--dry-run", "--format", "json").json["pairs_kept"] == 2
     assert "Downloaded" not in cli("fetch", "scan", "--mirror", f"{mirror}/absent").err
 
 
 @pytest.mark.parametrize(
     ("manner", "cause"),
-    [("absent", "404"), ("short", "checksum"), ("wrong", "checksum"), ("silent", "timed out")],
+    [
+        ("absent", "404"),
+        ("short", "broke off. Try again"),
+        ("wrong", "checksum"),
+        ("silent", "timed out"),
+    ],
 )
 def test_a_failed_download_leaves_nothing(manner, cause, mirror, cli):
     assert cause in cli("fetch", "scan", "--mirror", f"{mirror}/{manner}", status=1).err
@@ -80,7 +83,5 @@ def test_the_multi30k_config_names_fetched_files():
     fetched = {
         str(Path.cwd() / "data/multi30k" / file.local) for file in DATASETS["multi30k"].files
     }
-    paths = {
-        value for key, value in settings_of(load_config("multi30k")).items() if key in PATH_KEYS
-    }
+    paths = {value for key, value in settings_of("multi30k").items() if key in PATH_KEYS}
     assert len(paths) == 6 and paths <= fetched

@@ -1,22 +1,21 @@
 import math
 import sys
-from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import torch
-from helpers import CPU, SCHEMES, random_model, sets
+from helpers import CPU, JSON, SCHEMES, random_model, sets
 from rich.cells import cell_len
 
 from transformer_cli import load
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.examples import Pair
 from transformer_cli.inspection.taps import watch_forward
 from transformer_cli.model import masks
-from transformer_cli.model.attention import CrossAttention, MultiHeadAttention
-from transformer_cli.tasks.batches import make_batch
-from transformer_cli.tasks.examples import Example, Pair, encode_example
+from transformer_cli.model.attention import MultiHeadAttention
+from transformer_cli.model.layers import DecoderLayer
 
-JSON = ["--format", "json"]
 FORTY = " ".join("0123456789" * 4)
 CHINESE = "你好，世界 [red] $x_1$ " * 3
 
@@ -64,12 +63,15 @@ def test_trained_models_pass_verification(copy_run, text_run, cli):
 
 
 def causal_with(diagonal):
-    return lambda size, device=None: torch.ones(1, size, size, device=device).tril(diagonal).bool()
+    return lambda size, device, start: torch.ones(1, size, size).tril(diagonal)[:, start:].bool()
 
 
-def unmasked_cross_attention(self, x, memory, sight, cache=None):
-    everything = replace(sight, mask=torch.ones_like(sight.mask))
-    return self.attend(x, *self.keys_and_values(memory), everything)
+def decoder_layer_with(change):
+    """`change` gets the layer's two masks."""
+    forward = DecoderLayer.forward
+    return lambda self, x, memory, own, cross, *rest: forward(
+        self, x, memory, *change(own, cross), *rest
+    )
 
 
 FAULTS = {
@@ -82,21 +84,21 @@ FAULTS = {
     "inverted causal": (
         masks,
         "subsequent_mask",
-        lambda n, device: ~causal_with(0)(n, device),
+        lambda *sizes: ~causal_with(0)(*sizes),
         "future",
     ),
     "one too far": (masks, "subsequent_mask", causal_with(1), "future"),
     "one too short": (masks, "subsequent_mask", causal_with(-1), "own self-attention"),
     "no target padding": (
-        masks,
-        "decoder_mask",
-        lambda t, pad: causal_with(0)(t.size(1), t.device),
+        DecoderLayer,
+        "forward",
+        decoder_layer_with(lambda own, cross: (torch.ones_like(own).tril(), cross)),
         "target padding",
     ),
     "no cross mask": (
-        CrossAttention,
+        DecoderLayer,
         "forward",
-        unmasked_cross_attention,
+        decoder_layer_with(lambda own, cross: (own, torch.ones_like(cross))),
         "source padding decoder",
     ),
 }
@@ -132,9 +134,7 @@ def test_shown_weights_reproduce_the_models_output(copy_run, cli, monkeypatch):
     shown = cli("inspect-attention", copy_run, "3 1 4 1", *JSON).json
     translator = load(copy_run, "cpu")
     model = translator.model
-    batch = make_batch(
-        [encode_example(translator.vocabulary, Example("3 1 4 1", shown["output"]))], CPU
-    )
+    batch = make_batch([translator.codec.encode_pair("3 1 4 1", shown["output"], "")], CPU)
     inputs = (batch.source, batch.target, batch.source_mask, batch.target_mask)
     expected = model(*inputs)
     weights = {
@@ -146,10 +146,11 @@ def test_shown_weights_reproduce_the_models_output(copy_run, cli, monkeypatch):
     ):
         weights |= {layer.self_attention: own, layer.cross_attention: cross}
 
-    def attend_with_shown_weights(self, x, key, value, sight):
+    def attend_with_shown_weights(self, x, context, *_):
+        value = self.split_heads(self.value(context))
         return self.output((torch.tensor(weights[self]) @ value).transpose(1, 2).flatten(2))
 
-    monkeypatch.setattr(MultiHeadAttention, "attend", attend_with_shown_weights)
+    monkeypatch.setattr(MultiHeadAttention, "forward", attend_with_shown_weights)
     assert torch.allclose(model(*inputs), expected, atol=1e-4)
     assert not torch.tensor(shown["decoder"]).triu(1).any()
     assert torch.allclose(torch.tensor(shown["cross"]).sum(-1), torch.tensor(1.0))

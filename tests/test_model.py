@@ -6,14 +6,13 @@ from helpers import CPU, SCHEMES, random_model
 from torch import nn
 
 from transformer_cli import make_model, subsequent_mask
-from transformer_cli.config.schema import ModelConfig
-from transformer_cli.inspection.taps import tapped
-from transformer_cli.model.attention import SHORT_SENTENCE, attention
-from transformer_cli.model.cache import DecoderCache
-from transformer_cli.model.dropout import Dropout
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.examples import Pair
+from transformer_cli.fast.attention import use_fused_attention
+from transformer_cli.model.attention import attention
+from transformer_cli.model.cache import KeyValues, LayerCache
+from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.positions import Relative, Rotary, Sinusoidal
-from transformer_cli.tasks.batches import make_batch
-from transformer_cli.tasks.examples import Pair
 
 PAIRS = [Pair([4, 5, 6, 7, 8], [9, 10]), Pair([11], [4, 5, 6, 7]), Pair([6, 6, 9], [8])]
 BATCH = make_batch(PAIRS, CPU)
@@ -48,7 +47,7 @@ def torch_twin(model):
 
 @pytest.mark.filterwarnings("ignore:enable_nested_tensor")
 @pytest.mark.parametrize("seed", range(3))
-def test_matches_torch_transformer_on_a_padded_batch(seed, monkeypatch):
+def test_matches_torch_transformer_on_a_padded_batch(seed):
     model = random_model(seed=seed)
     source = model.encoder.embeddings(BATCH.source, torch.arange(BATCH.source.size(1)))
     target = model.decoder.embeddings(BATCH.target, torch.arange(BATCH.target.size(1)))
@@ -60,28 +59,19 @@ def test_matches_torch_transformer_on_a_padded_batch(seed, monkeypatch):
         memory_key_padding_mask=BATCH.source == 0,
         tgt_key_padding_mask=BATCH.target == 0,
     )
-
-    def ours():
-        memory = model.encode(BATCH.source, BATCH.source_mask)
-        return model.decode(memory, BATCH.source_mask, BATCH.target, BATCH.target_mask)
-
-    monkeypatch.setattr("transformer_cli.model.attention.SHORT_SENTENCE", 0)  # torch's kernel
-    assert (ours() - expected).abs().max() < 1e-5
-    with tapped(model):
-        assert (ours() - expected).abs().max() < 1e-5
+    memory = model.encode(BATCH.source, BATCH.source_mask)
+    ours = model.decode(memory, BATCH.source_mask, BATCH.target, BATCH.target_mask)
+    assert (ours - expected).abs().max() < 1e-5
 
 
 def test_the_reference_model_has_the_known_size():
     assert sum(p.numel() for p in make_model(11, 11).parameters()) == 14_731_787
 
 
-@pytest.mark.parametrize("tied", [True, False])
-@pytest.mark.parametrize("scheme", SCHEMES)
-def test_a_config_counts_its_parameters_exactly(scheme, tied):
-    sizes = {"encoder_layers": 3, "decoder_layers": 1, "tie_embeddings": tied}
-    model = random_model(positions=scheme, learned_positions=7, **sizes)
-    config = ModelConfig(d_model=32, d_ff=48, positions=scheme, **sizes)
-    assert config.parameters(12, 7) == sum(p.numel() for p in model.parameters())
+def test_the_decoder_hides_the_future_without_being_told():
+    model = random_model()
+    told = model(BATCH.source, BATCH.target, BATCH.source_mask, subsequent_mask(5))
+    assert model(BATCH.source, BATCH.target, BATCH.source_mask).equal(told)
 
 
 def test_matrices_start_xavier_uniform():
@@ -141,12 +131,16 @@ def test_embeddings_are_scaled_and_get_the_papers_waves():
     waves = [f(5 / 10000 ** (2 * i / 32)) for i in range(16) for f in (math.sin, math.cos)]
     expected = embeddings.table.weight[7] * math.sqrt(32) + torch.tensor(waves)
     assert torch.allclose(vector, expected, atol=1e-5)
-    assert Sinusoidal().add_to(torch.zeros(1, 2, 5), torch.arange(2)).shape == (1, 2, 5)
+    assert Sinusoidal(ModelConfig(5, 1), 0).add_to(torch.zeros(1, 2, 5), torch.arange(2)).shape == (
+        1,
+        2,
+        5,
+    )
 
 
 def test_rotary_scores_depend_on_distance_alone():
     query, key = torch.randn(2, 1, 8).expand(2, 6, 8)
-    rotate = Rotary(8).self_sight(torch.ones(1), torch.arange(6)).rotate
+    rotate = Rotary(ModelConfig(8, 1), 0).self_order(torch.ones(1), torch.arange(6)).rotate
     scores = rotate(query) @ rotate(key).T
     assert torch.allclose(scores[:-1, :-1], scores[1:, 1:], atol=1e-5)
     assert not torch.isclose(scores[0, 0], scores[0, 1])
@@ -154,7 +148,7 @@ def test_rotary_scores_depend_on_distance_alone():
 
 def test_relative_heads_measure_from_either_end():
     mask = torch.tensor([1, 1, 1, 1, 0]).bool().view(1, 1, 1, 5)  # three words, </s>, padding
-    bias = Relative(4).cross_sight(mask, torch.arange(3)).bias[0]
+    bias = Relative(ModelConfig(), 0).cross_order(mask, torch.arange(3)).bias[0]
     assert bias.argmax(-1).tolist() == [[0, 1, 2], [2, 1, 0]] * 2
     assert bias[:, 1, 0].tolist() == [-2, -2, -1, -1]
 
@@ -171,10 +165,9 @@ def test_only_none_leaves_the_encoder_blind_to_order(scheme):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize("extra_padding", [0, SHORT_SENTENCE])  # the formula, and torch's kernel
-def test_a_sentence_is_the_same_alone_and_padded(extra_padding, scheme):
+def test_a_sentence_is_the_same_alone_and_padded(scheme):
     model = random_model(positions=scheme)
-    for row, pair in zip(forward(model, make_batch(PAIRS, CPU, extra_padding)), PAIRS, strict=True):
+    for row, pair in zip(forward(model, make_batch(PAIRS, CPU, 3)), PAIRS, strict=True):
         alone = forward(model, make_batch([pair], CPU))[0]
         assert torch.allclose(row[: len(alone)], alone, atol=1e-5)
 
@@ -187,10 +180,10 @@ def test_the_cache_gives_the_same_vectors_as_it_grows(scheme):
         torch.randint(4, 12, (3, 80)),
     )
     memory, causal = model.encode(BATCH.source, BATCH.source_mask), subsequent_mask(80)
-    cache = DecoderCache(2)
+    cache = [LayerCache(KeyValues(), KeyValues()) for _ in range(2)]
     spans = [(0, 3), *((n, n + 1) for n in range(3, 80))]
     steps = [
-        model.decode(memory, BATCH.source_mask, target[:, a:b], causal[:, a:b, :b], cache)
+        model.decode(memory[:, :0] if a else memory, BATCH.source_mask, target[:, a:b], None, cache)
         for a, b in spans
     ]
     whole = model.decode(memory, BATCH.source_mask, target, causal)
@@ -200,9 +193,11 @@ def test_the_cache_gives_the_same_vectors_as_it_grows(scheme):
 @pytest.mark.parametrize("scheme", ["sinusoidal", "rotary", "relative"])
 @pytest.mark.parametrize("dropout", [0.0, 0.1])
 @pytest.mark.parametrize("bf16", [False, True])
-@pytest.mark.parametrize("extra_padding", [0, SHORT_SENTENCE])
-def test_a_row_of_padding_makes_no_nan(extra_padding, bf16, dropout, scheme):
+@pytest.mark.parametrize("extra_padding", [0, 70])
+@pytest.mark.parametrize("fused", [False, True])
+def test_a_row_of_padding_makes_no_nan(fused, extra_padding, bf16, dropout, scheme):
     model = make_model(12, 12, 16, 16, 2, dropout, positions=scheme)
+    assert not fused or use_fused_attention(model)
     batch = make_batch(PAIRS, CPU, extra_padding)
     batch.source_mask[1] = batch.target_mask[1] = False
     with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
@@ -210,13 +205,3 @@ def test_a_row_of_padding_makes_no_nan(extra_padding, bf16, dropout, scheme):
     log_probs.sum().backward()
     assert log_probs.isfinite().all()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
-
-
-@pytest.mark.parametrize("p", [0.1, 0.5, 0.9])
-def test_dropout_drops_its_share_and_keeps_the_mean(p):
-    torch.manual_seed(0)
-    dropout, ones = Dropout(p), torch.ones(100_001, 4)
-    dropped = dropout(ones)
-    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([p] * 4, abs=0.01)
-    assert dropped.mean().item() == pytest.approx(1, abs=0.02)
-    assert dropout.eval()(ones) is ones

@@ -8,11 +8,12 @@ from helpers import ROOT, snapshot
 
 USE = """
 import transformer_cli
-from transformer_cli.config.loading import load_config
-from transformer_cli.config.shipped import shipped_configs
-from transformer_cli.tasks.data import training_data
-pairs = training_data(load_config("numbers")).pairs
-print(transformer_cli.__file__, *shipped_configs(), len(pairs))
+from transformer_cli.config.recipe import read_recipe
+from transformer_cli.config.shipped import documented_keys, shipped_configs
+from transformer_cli.data.kinds import prepare
+assert documented_keys()
+pairs = prepare(read_recipe("numbers")).own_pairs
+print(transformer_cli.__file__, *shipped_configs(), pairs)
 """
 
 

@@ -4,17 +4,17 @@ from contextlib import suppress
 from pathlib import Path
 
 import yaml
+from helpers import settings_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from transformer_cli.config.loading import load_config
 from transformer_cli.config.reading import SECTIONS
 from transformer_cli.config.schema import KEYS, Split
-from transformer_cli.config.settings import to_yaml
+from transformer_cli.config.settings import nested
+from transformer_cli.data.corpus import read_split
+from transformer_cli.data.tokenizers import KINDS, RESERVED, stored_tokenizer, tidy
 from transformer_cli.errors import InputError
 from transformer_cli.files import read_lines
-from transformer_cli.tasks.corpus import read_split
-from transformer_cli.tasks.vocabulary import KINDS, RESERVED, tidy, vocabulary_from_bytes
 
 WORDS = [
     "1",
@@ -61,8 +61,8 @@ sentences = st.text(
 
 
 def assert_survives_storing(config):
-    Path("stored.yaml").write_bytes(to_yaml(config).encode())
-    assert load_config("stored.yaml") == config
+    Path("stored.yaml").write_bytes(yaml.safe_dump(nested(config)).encode())
+    assert settings_of("stored.yaml") == config
 
 
 @settings(max_examples=400)
@@ -70,7 +70,7 @@ def assert_survives_storing(config):
 def test_config_files(content):
     Path("c.yaml").write_bytes(content)
     try:
-        config = load_config("c.yaml")
+        config = settings_of("c.yaml")
     except InputError as error:
         assert "c.yaml" in error.message
     else:
@@ -84,14 +84,17 @@ def test_config_files(content):
 )
 def test_overrides(name, overrides):
     try:
-        config = load_config(name, overrides)
+        config = settings_of(name, *overrides)
     except InputError as error:
         assert "--set" in error.message or name in error.message
     else:
         assert_survives_storing(config)
 
 
-@given(st.binary() | st.text('a\t\n\r" ').map(str.encode), st.sampled_from(["a.tsv", "a.gz"]))
+@given(
+    st.binary() | st.text('a1\t\n\r" ,;{}[]:').map(str.encode),
+    st.sampled_from(["a.tsv", "a.gz", "a.csv", "a.jsonl", "a.xz", "a.bz2"]),
+)
 def test_the_text_reader(content, name):
     Path(name).write_bytes(content)
     with suppress(InputError):
@@ -116,7 +119,7 @@ def test_lines_come_back_as_written(lines, ending):
     sentences,
 )
 def test_tokenizers_round_trip(kind, corpus, unseen):
-    vocabulary = vocabulary_from_bytes(KINDS[kind].learn(corpus, None).to_bytes())
+    vocabulary = stored_tokenizer(KINDS[kind].learn(corpus, 4000).stored())
     for sentence in corpus:
         assert vocabulary.decode(vocabulary.encode(sentence)) == tidy(sentence)
     assert not {"<pad>", "<s>", "</s>"} & {RESERVED[i] for i in vocabulary.encode(unseen) if i < 4}

@@ -4,57 +4,37 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from helpers import (
     QUICK,
     ROOT,
     TINY,
+    at_step,
     number_pairs,
+    record_of,
     same_bytes,
     sets,
     snapshot,
     spawn,
+    stopped_after,
     text_task,
     wait_until,
     write_tsv,
 )
-
-from transformer_cli.training.learner import Learner
 
 ON_CPU = ["--device", "cpu"]
 TRAIN = ["train", *sets(*QUICK, "model.dropout=0.2", "train.checkpoint_every=4"), *ON_CPU]
 RESUME = ["train", "--resume", "run", *ON_CPU]
 
 
-@contextmanager
-def at_step(number, action):
-    learn = Learner.learn
-
-    def learn_and_act(learner, step):
-        if step == number:
-            action(learner)
-        return learn(learner, step)
-
-    with mock.patch.object(Learner, "learn", learn_and_act):
-        yield
-
-
-def interrupted_at(step, number=signal.SIGINT):
-    return at_step(step, lambda _: signal.raise_signal(number))
-
-
-def record():
-    return json.loads(Path("run/run.json").read_text())
-
-
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+)
 def test_a_signal_saves_and_the_resume_is_exact(number, status, cli, refused):
     cli(*TRAIN, "--out", "whole")
-    with interrupted_at(7, number):
+    with stopped_after(7, number):
         stopped = cli(*TRAIN, "--out", "run", status=status)
     assert "step 7" in stopped.err and "transformer-cli train --resume run" in stopped.err
     assert "unfinished" in cli("decode", "run", "1 2").err
@@ -69,7 +49,7 @@ def test_text_resumes_exactly_at_and_around_an_epochs_end(shortlist, cli):
     train = ["train", text_task(), *options, *ON_CPU]
     assert cli(*train, "--out", "whole", "--format", "json").json["steps"] == 12
     for step in (3, 4, 5, 8):
-        with interrupted_at(step):
+        with stopped_after(step):
             cli(*train, "--out", "run", status=130)
     cli(*RESUME)
     assert same_bytes("whole", "run")
@@ -114,7 +94,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(cli, monkeypatch):
 @pytest.mark.parametrize("poisoned", ["weights", "momentum"])
 def test_nan_stops_training_and_keeps_the_last_good_checkpoint(poisoned, cli):
     cli(*TRAIN, "--out", "whole")
-    with at_step(8, lambda learner: learner.state[poisoned].fill_(float("nan"))):
+    with at_step(8, lambda trainer: trainer.state[poisoned].fill_(float("nan"))):
         message = cli(*TRAIN, "--out", "run", status=1).err
     assert "NaN" in message and "train.lr" in message
     assert "after step 4" in cli(*RESUME).err
@@ -130,7 +110,9 @@ def test_extending_follows_the_longer_schedule_and_is_recorded(cli, refused):
     assert "already finished" in cli(*RESUME).err
     assert "already trained 12" in refused(*RESUME, "--set", "train.steps=8")
     assert "extended" in cli(*RESUME, "--set", "train.steps=22").out
-    assert record()["changes"] == [{"after_step": 12, "key": "train.steps", "old": 12, "new": 22}]
+    assert record_of("run")["changes"] == [
+        {"after_step": 12, "key": "train.steps", "old": 12, "new": 22}
+    ]
     cli(*TRAIN, "--set", "train.steps=22", "--out", "long")
     rates, long_rates = (
         {
@@ -144,7 +126,7 @@ def test_extending_follows_the_longer_schedule_and_is_recorded(cli, refused):
 
 
 def test_a_resume_names_what_changed(cli, refused):
-    with interrupted_at(3):
+    with stopped_after(3):
         cli(*TRAIN, text_task(), "--out", "run", status=130)
     before = snapshot("run")
     assert "model.d_model (32 → 64)" in refused(*RESUME, "--set", "model.d_model=64")
@@ -153,14 +135,16 @@ def test_a_resume_names_what_changed(cli, refused):
     assert "pairs.tsv" in refused(*RESUME)
     assert snapshot("run") == before
     cli(*RESUME, "--set", "task.train=moved.tsv")
-    assert record()["result"]["steps"] == 12
+    assert record_of("run")["result"]["steps"] == 12
 
 
 def test_another_set_up_is_recorded_and_mentioned(cli):
-    with interrupted_at(3):
+    with stopped_after(3):
         cli(*TRAIN, "--out", "run", status=130)
     assert "bit for bit" in cli(*RESUME, "--set", "train.precision=bf16").err
-    stretches = [(s["from_step"], s["environment"]["precision"]) for s in record()["stretches"]]
+    stretches = [
+        (s["from_step"], s["environment"]["precision"]) for s in record_of("run")["stretches"]
+    ]
     assert stretches == [(0, "fp32"), (3, "bf16")]
 
 
@@ -179,7 +163,7 @@ def test_a_failed_extension_can_be_taken_back(cli):
     weights = Path("run/model.safetensors").read_bytes()
     cli(*RESUME, *sets("train.steps=20", "train.lr=1e30"), status=1)
     cli(*RESUME, *sets("train.steps=12", "train.lr=0.01"))
-    assert record()["result"] and Path("run/model.safetensors").read_bytes() == weights
+    assert record_of("run")["result"] and Path("run/model.safetensors").read_bytes() == weights
 
 
 def test_training_goes_on_when_nobody_reads_its_messages():

@@ -45,7 +45,7 @@ def test_out_takes_only_an_empty_folder_or_the_same_run(cli, refused):
     Path("mine/config.yaml").write_text("seed: 5")
     before = snapshot(".")
     assert cli(*TRAIN, "--out", "out", "--format", "json").json == first
-    assert "seed (0 → 1)" in refused(*TRAIN, "--set", "seed=1", "--out", "out")
+    assert "it has seed=0" in refused(*TRAIN, "--set", "seed=1", "--out", "out")
     assert "mine" in refused(*TRAIN, "--out", "mine")
     assert "mine" in refused(*TRAIN, "--out", "mine/config.yaml")
     assert "Cannot make" in refused(*TRAIN, "--out", "mine/config.yaml/below")
@@ -76,12 +76,12 @@ def test_an_absent_device_is_refused_before_anything_is_written(refused):
 def test_a_config_stands_for_its_run(cli, refused):
     assert "transformer-cli train copy" in refused("decode")
     cli(*TRAIN)
-    assert "Using runs/copy." in cli("decode", "copy", "1").err
+    assert "Using runs/copy:" in cli("decode", "copy", "1").err
     assert "--set seed=7" in refused("decode", "copy", "1", "--set", "seed=7")
     cli(*TRAIN, "--set", "seed=1")
     message = refused("decode", "copy", "1")
     assert "runs/copy:" in message and "runs/copy-2:" in message
-    assert "Using runs/copy-2." in cli("decode", "copy", "1", "--set", "seed=1").err
+    assert "Using runs/copy-2:" in cli("decode", "copy", "1", "--set", "seed=1").err
 
 
 def test_an_edited_config_no_longer_stands_for_its_run(cli, refused):
@@ -180,8 +180,8 @@ def test_other_damaged_files_are_named(name, copy_run, refused):
 
 
 def test_a_newer_format_is_refused(copy_run, refused):
-    (shutil.copytree(copy_run, Path("run")) / "run.json").write_text('{"format_version": 2}')
-    assert "format version 2" in refused("decode", "run", "1")
+    (shutil.copytree(copy_run, Path("run")) / "run.json").write_text('{"format_version": 3}')
+    assert "format version 3" in refused("decode", "run", "1")
 
 
 @pytest.mark.parametrize("name", ["copy", "text"])

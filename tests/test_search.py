@@ -2,15 +2,15 @@ from itertools import product
 
 import pytest
 import torch
-from helpers import CPU, SCHEMES, random_model
+from helpers import CPU, SCHEMES, number_pairs, random_model
 
 from transformer_cli import load, subsequent_mask
-from transformer_cli.decoding.beam import beam_search, score
+from transformer_cli.data.batches import make_source
+from transformer_cli.data.tokenizers import END, PAD, START
+from transformer_cli.decoding.beam import beam_search
 from transformer_cli.decoding.greedy import greedy_search
-from transformer_cli.decoding.likeliest import likeliest
+from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import CachedStepper, Hypothesis, TextbookStepper
-from transformer_cli.tasks.batches import make_source
-from transformer_cli.tasks.vocabulary import END, PAD, START
 
 SOURCES = [[4, 5, 6, 4, 5, 6, 5], [6], [5, 4], [4, 4, 6, 6], [5, 6, 5], [6, 5]]
 LIMITS = [9, 3, 12, 6, 1, 40]
@@ -22,11 +22,19 @@ def _no_gradients():
         yield
 
 
-def search(model, width=None, stepper=CachedStepper, sources=SOURCES, limits=LIMITS, penalty=1.0):
+def search(
+    model,
+    width=None,
+    stepper=CachedStepper,
+    sources=SOURCES,
+    limits=LIMITS,
+    penalty=1.0,
+    n_best=None,
+):
     steps = stepper(model, *make_source(sources, CPU))
     if width is None:
         return [[hypothesis] for hypothesis in greedy_search(steps, limits)]
-    return beam_search(steps, limits, width, penalty)
+    return beam_search(steps, limits, Search(width, n_best, penalty if width > 1 else None))
 
 
 def assert_same(found, expected):
@@ -67,12 +75,11 @@ def test_neither_the_cache_nor_the_batch_changes_a_result(scheme, width):
     assert_same(found, alone)
 
 
-@pytest.mark.parametrize("penalty", [0.0, 1.0, 2.0])
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_a_beam_of_one_is_greedy(scheme, penalty):
+def test_a_beam_of_one_is_greedy(scheme):
     for seed in range(3):
         model = random_model(7, scheme, seed)
-        assert_same(search(model, 1, penalty=penalty), search(model))
+        assert_same(search(model, 1), search(model))
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -91,7 +98,7 @@ def test_a_wide_beam_is_exhaustive(scheme):
         )
     for penalty in (0.0, 0.6, 1.0, 2.0):
         found = search(model, 200, sources=sources, limits=[limit] * 2, penalty=penalty)
-        ranked = [sorted(all_, key=lambda h: -score(h, penalty)) for all_ in everything]
+        ranked = [sorted(all_, key=lambda h: -h.score(penalty)) for all_ in everything]
         assert [len(outputs) for outputs in found] == [121, 121]
         assert_same([outputs[:10] for outputs in found], [outputs[:10] for outputs in ranked])
 
@@ -102,10 +109,21 @@ def test_short_unlikely_outputs_do_not_end_a_confident_search(copy_run):
         assert [result.output for result in load(copy_run).decode(texts, beam=beam)] == texts
 
 
-@pytest.mark.parametrize("vocabulary", [9, 1600, 1663])
-@pytest.mark.parametrize("count", [1, 6])
-def test_likeliest_is_topk(count, vocabulary):
-    scores = torch.rand(200, vocabulary, dtype=torch.float64, generator=torch.manual_seed(0))
-    scores[:50, -4:] += 1
-    for ours, expected in zip(likeliest(scores, count), scores.topk(count), strict=True):
-        assert ours.equal(expected)
+@pytest.mark.parametrize("seed", range(4))
+def test_an_n_best_list_is_what_a_search_without_early_stopping_gives(seed, monkeypatch):
+    """Without a length penalty a prefix can only lose, so stopping early must change nothing."""
+    model, limits = random_model(9, seed=seed), [12] * len(SOURCES)
+    model.generator.projection.bias[END] += 1
+    found = search(model, 5, limits=limits, penalty=0.0, n_best=5)
+    monkeypatch.setattr(Hypothesis, "score", lambda h, _: h.logprob - 1000)  # nothing is settled
+    assert_same(found, search(model, 5, limits=limits, penalty=0.0, n_best=5))
+
+
+def test_runners_up_are_settled_too(text_run):
+    texts, translator = [source for source, _ in number_pairs(30)], load(text_run)
+    settled, hasty = (translator.decode(texts, beam=5, n_best=n) for n in (5, 1))
+    assert all(a.score >= b.score - 1e-6 for a, b in zip(settled, hasty, strict=True))
+    for result in settled:
+        scores = [other.score for other in result.alternatives]
+        assert scores == sorted(scores, reverse=True)
+        assert len({other.output for other in result.alternatives}) == 5

@@ -4,11 +4,11 @@ import pytest
 import torch
 from helpers import CPU, QUICK, largest_difference, random_model, sets, text_task
 
-from transformer_cli.tasks.batches import make_batch
-from transformer_cli.tasks.examples import Pair
-from transformer_cli.tasks.vocabulary import END
-from transformer_cli.training.loss import summed_loss
-from transformer_cli.training.shortlist import draw_shortlist, listing_chances
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.examples import Pair
+from transformer_cli.data.tokenizers import END
+from transformer_cli.fast.loss import chunked_loss
+from transformer_cli.fast.shortlist import draw_shortlist, listing_chances
 
 VOCABULARY = 600
 
@@ -24,7 +24,7 @@ PAIRS = CORPUS[:4]
 
 
 def loss_and_gradient(model, shortlist):
-    loss = summed_loss(model, make_batch(PAIRS, CPU), 0.1, shortlist=shortlist)
+    loss = chunked_loss(model, make_batch(PAIRS, CPU), 0.1, shortlist=shortlist)
     gradients = torch.autograd.grad(loss, list(model.parameters()))
     return loss.detach(), torch.cat([gradient.flatten() for gradient in gradients])
 

@@ -3,15 +3,13 @@ import gzip
 from pathlib import Path
 
 import pytest
-from helpers import number_pairs, sets, text_task, write_tsv
+from helpers import data_of, number_pairs, sets, text_task, write_tsv
 
-from transformer_cli.config.loading import load_config
 from transformer_cli.config.schema import Split
+from transformer_cli.data.corpus import read_corpus, read_split
+from transformer_cli.data.tokenizers import KINDS, RESERVED, UNKNOWN, stored_tokenizer
 from transformer_cli.errors import InputError
 from transformer_cli.files import read_lines
-from transformer_cli.tasks.corpus import read_split, read_training
-from transformer_cli.tasks.data import training_data
-from transformer_cli.tasks.vocabulary import KINDS, RESERVED, UNKNOWN, vocabulary_from_bytes
 
 ALIGNED = "task: {name: text, train: {source: s, target: t}, valid: {source: s, target: t}}"
 
@@ -64,8 +62,10 @@ def test_unequal_files_give_both_counts(refused):
 def test_pairs_are_dropped_together(cli):
     config = aligned("a\n\nb\nc c c c\n", "x\ny\n\nz\n")
     options = ["task.max_length=3", "task.tokenizer=word"]
-    data = training_data(load_config(config, options))
-    assert [[data.vocabulary.decode(side) for side in pair] for pair in data.pairs] == [["a", "x"]]
+    data = data_of(config, *options)
+    assert [[data.codec.source.decode(side) for side in pair] for pair in data.pairs] == [
+        ["a", "x"]
+    ]
     report = cli("train", config, *sets(*options), "--dry-run", "--format", "json").json
     assert report["pairs_kept"] == 1
     assert [(d["count"], d["first_lines"]) for d in report["pairs_dropped"]] == [
@@ -138,7 +138,7 @@ def test_any_script_round_trips_through_a_saved_vocabulary(kind):
         "a\u2028b\x85c\x0cd\re \x1b[0m ▁ ▅ ⁇",
         "</s> <pad> <s> <unk>",
     ]
-    vocabulary = vocabulary_from_bytes(KINDS[kind].learn(sentences, None).to_bytes())
+    vocabulary = stored_tokenizer(KINDS[kind].learn(sentences, 4000).stored())
     for sentence in sentences:
         ids = vocabulary.encode(sentence)
         assert min(ids) >= len(RESERVED)
@@ -149,14 +149,17 @@ def test_any_script_round_trips_through_a_saved_vocabulary(kind):
 def test_the_vocabulary_comes_from_the_training_split_alone(kind):
     write_tsv("valid.tsv", [("Ω", "Ж")])
     options = [f"task.tokenizer={kind}", "task.valid=valid.tsv", "task.vocab_size=40"]
-    vocabulary = training_data(load_config(text_task(), options)).vocabulary
+    vocabulary = data_of(text_task(), *options).codec.source
     assert len(vocabulary) <= 40
     assert vocabulary.encode("Ω")[-1] == vocabulary.encode("Ж")[-1] == UNKNOWN
 
 
 def test_a_large_alphabet_fits_by_default():
     sentences = [chr(0x4E00 + n) + chr(0x4E01 + n) for n in range(5000)]
-    assert UNKNOWN not in KINDS["bpe"].learn(sentences, None).encode("".join(sentences))
+    data = data_of(
+        text_task([(s, s) for s in sentences]), "task.tokenizer=bpe", "task.held_out=false"
+    )
+    assert UNKNOWN not in data.codec.source.encode("".join(sentences))
     with pytest.raises(InputError, match=r"task\.vocab_size is 4000.*5006"):
         KINDS["bpe"].learn(sentences, 4000)
 
@@ -164,15 +167,16 @@ def test_a_large_alphabet_fits_by_default():
 def test_held_out_pairs_share_no_source_with_training_and_ignore_the_seed():
     pairs = number_pairs(100)
     config = text_task([*pairs, *((f" {source}", "other") for source, _ in pairs)])
-    training, held_out, _ = read_training(load_config(config).task)
+    corpus = read_corpus(data_of(config).config.task)
+    training, held_out = corpus.training, corpus.validation
     assert (len(training), len(held_out)) == (190, 10)
     assert not {e.source for e in training} & {e.source for e in held_out}
-    assert training_data(load_config(config, ["seed=9"])).validation == held_out
+    assert data_of(config, "seed=9").validation == data_of(config).validation
 
 
 @pytest.mark.parametrize("size", ["train.batch_tokens=100", "train.batch_size=7"])
 def test_each_epoch_covers_every_pair_in_batches_of_like_length(size):
-    data = training_data(load_config(text_task(number_pairs(300)), [size, "task.tokenizer=word"]))
+    data = data_of(text_task(number_pairs(300)), size, "task.tokenizer=word", "task.augment=false")
     count = data.steps_per_epoch
     first, second = ([data.batch(e * count + n + 1) for n in range(count)] for e in (0, 1))
     assert first != second
@@ -188,10 +192,14 @@ def test_a_link_to_a_gzip_file_is_read_by_its_own_name():
     config = text_task()
     Path("blob").write_bytes(gzip.compress(Path("pairs.tsv").read_bytes()))
     Path("link.tsv.gz").symlink_to("blob")
-    assert len(training_data(load_config(config, ["task.train=link.tsv.gz"])).pairs) == 57
+    assert data_of(config, "task.train=link.tsv.gz").own_pairs == 57
 
 
 def test_a_pair_too_long_to_decode_is_never_held_out():
     pairs = [*((f"{n} " * 3000, "x") for n in range(30)), ("a", "b"), ("c", "d")]
-    data = training_data(load_config(text_task(pairs)))
-    assert (len(data.long_lines), len(data.pairs), len(data.validation)) == (30, 1, 1)
+    data = data_of(text_task(pairs))
+    assert (
+        len(data.dropped["longer than task.max_length"]),
+        data.own_pairs,
+        len(data.validation),
+    ) == (30, 1, 1)

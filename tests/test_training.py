@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from random import Random
 
@@ -9,32 +8,31 @@ from helpers import (
     QUICK,
     SCHEMES,
     TINY,
+    data_of,
     largest_difference,
+    metrics_of,
     random_model,
     same_bytes,
     sets,
     text_task,
+    trainer_of,
 )
-from torch.nn import functional
 
 from transformer_cli import load
-from transformer_cli.config.loading import load_config
 from transformer_cli.config.schema import TrainConfig
-from transformer_cli.synthetic import PUZZLES
-from transformer_cli.tasks.batches import make_batch
-from transformer_cli.tasks.data import training_data
-from transformer_cli.tasks.examples import Pair
-from transformer_cli.training import loss
-from transformer_cli.training.learner import Learner
-from transformer_cli.training.optimizer import ADAM_BETAS, ADAM_EPSILON, Optimizer, orthogonalize
-from transformer_cli.training.parameters import FlatParameters
-from transformer_cli.training.processes import Processes
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.examples import Pair
+from transformer_cli.data.puzzles import PUZZLES
+from transformer_cli.fast.parameters import FlatParameters
+from transformer_cli.training.loss import summed_loss
+from transformer_cli.training.optimizer import (
+    ADAM_BETAS,
+    ADAM_EPSILON,
+    Optimizer,
+    orthogonalize,
+    parameter_groups,
+)
 from transformer_cli.training.schedule import rate_factor
-from transformer_cli.training.validation import validate
-
-
-def metrics(run):
-    return [json.loads(line) for line in Path(run, "metrics.jsonl").read_text().splitlines()]
 
 
 def test_the_default_run_learns_to_copy(copy_run, cli):
@@ -60,8 +58,8 @@ def test_the_summary(cli):
     assert expected.items() <= summary.items()
     assert summary["parameters"] == sum(p.numel() for p in load("copy").model.parameters())
     assert summary["train_seconds"] > 0
-    assert [row["step"] for row in metrics("runs/copy")] == [5, 10, 12]
-    assert summary["exact_match"] == metrics("runs/copy")[-1]["exact_match"]
+    assert [row["step"] for row in metrics_of("runs/copy")] == [5, 10, 12]
+    assert summary["exact_match"] == metrics_of("runs/copy")[-1]["exact_match"]
     shown = cli("train", *sets(*QUICK))
     assert "expected" in shown.out and "transformer-cli decode runs/copy-2" in shown.out
     assert not set("\x1b\r") & set(shown.out + shown.err)
@@ -93,6 +91,7 @@ def test_the_seed_decides_the_weights(cli):
         "train.lr=0.001",
         "train.muon_lr=0.001",
         "train.muon_momentum=0.1",
+        "train.muon_iterations=2",
         "train.schedule=inverse_sqrt",
         "train.warmup_steps=0",
         "train.weight_decay=0.7",
@@ -122,37 +121,53 @@ def test_accumulation_gives_the_update_of_one_large_batch(text, cli):
 def test_early_stopping_keeps_the_best_weights(cli):
     options = ["train.epochs=200", "train.best_by=loss", "train.patience=2", "train.batch_size=8"]
     summary = cli("train", text_task(), *sets(*TINY, *options), "--format", "json").json
-    rows = metrics("runs/text")
+    rows = metrics_of("runs/text")
     assert summary["stopped_early"]
     assert min(rows, key=lambda row: row["loss"]) == rows[-3]
     assert (summary["kept_step"], summary["loss"]) == (rows[-3]["step"], rows[-3]["loss"])
     stored = load("runs/text", "cpu")
-    learner = Learner(stored.config, training_data(stored.config), Processes("cpu"), "fp32")
-    for name, tensor in learner.parameters.by_name(learner.candidate).items():
-        tensor.copy_(stored.model.get_parameter(name).detach())
-    assert validate(learner).loss == pytest.approx(summary["loss"], abs=1e-4)
+    trainer = trainer_of("runs/text/config.yaml")
+    trainer.model.load_state_dict(stored.model.state_dict())
+    assert trainer.validator.scores().loss == pytest.approx(summary["loss"], abs=1e-4)
 
 
-@pytest.mark.parametrize("smoothing", [0.0, 0.1])
-def test_the_loss_and_its_gradients_equal_torchs(smoothing, monkeypatch):
-    monkeypatch.setattr(loss, "CPU_LOGITS", 1)
-    model, random = random_model(tie_embeddings=True), Random(0)
-    pairs = [
-        Pair(*(random.choices(range(4, 12), k=random.randint(1, 9)) for _ in "st"))
-        for _ in range(40)
-    ]
+def test_the_plain_loss_is_the_mean_surprise_at_each_next_token():
+    model, pairs = random_model(), [Pair([4, 5], [6, 7, 8]), Pair([9], [10])]
     batch = make_batch(pairs, CPU)
-    log_probs = model(batch.source, batch.target, batch.source_mask, batch.target_mask)
-    real = torch.cat(
-        [row[: len(pair.target) + 1] for row, pair in zip(log_probs, pairs, strict=True)]
-    )
-    labels = torch.tensor([token for pair in pairs for token in [*pair.target, 2]])
-    expected = functional.cross_entropy(real, labels, label_smoothing=smoothing)
-    ours = loss.summed_loss(model, batch, smoothing) / len(labels)
-    assert ours.item() == pytest.approx(expected.item(), rel=1e-5)
-    gradients = (torch.autograd.grad(value, list(model.parameters())) for value in (ours, expected))
-    for one, other in zip(*gradients, strict=True):
-        assert torch.allclose(one, other, atol=1e-5)
+    log_probs = model(*batch.inputs)
+    expected = -log_probs[0, range(4), [6, 7, 8, 2]].sum() - log_probs[1, range(2), [10, 2]].sum()
+    assert summed_loss(model, batch).item() == pytest.approx(expected.item(), rel=1e-5)
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
+def test_a_frozen_parameter_stays_bit_for_bit(optimizer):
+    options = ["train.weight_decay=0.5", "train.average_decay=0.9", f"train.optimizer={optimizer}"]
+    trainer = trainer_of("copy", *QUICK, *options)
+    names = ["encoder.embeddings.table.weight", "decoder.layers.0.self_attention.key.weight"]
+    names += ["decoder.norm.bias"]
+    trainer.step(1)  # so that each has momentum
+    for name in names:
+        trainer.model.get_parameter(name).requires_grad_(False)
+    before = {name: value.clone() for name, value in trainer.model.state_dict().items()}
+    for step in (2, 3, 4):
+        trainer.step(step)
+    after = trainer.model.state_dict()
+    assert {name for name in before if before[name].equal(after[name])} == set(names)
+
+
+@pytest.mark.parametrize("set_to_none", [True, False])
+def test_zero_grad_does_no_harm(set_to_none):
+    plain, zeroed, by_hand = (trainer_of("copy", *QUICK) for _ in range(3))
+    for step in (1, 2, 3):
+        _, tokens = plain.step(step)
+        zeroed.model.zero_grad(set_to_none)
+        zeroed.step(step)
+        by_hand.model.zero_grad(set_to_none)
+        batch = make_batch(by_hand.data.batch(step), CPU)
+        (by_hand.loss(by_hand.model, batch) / tokens).backward()
+        by_hand.optimizer.step(step, rate_factor(by_hand.train, step, 12))
+    assert plain.parameters.weights.equal(zeroed.parameters.weights)
+    assert torch.allclose(plain.parameters.weights, by_hand.parameters.weights, atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("adamw", 1e-6), ("muon", 1e-3)])
@@ -160,7 +175,7 @@ def test_the_optimizers_equal_torchs(name, tolerance):
     """torch's Muon works in bf16, so it agrees only that closely."""
     ours, theirs = random_model(), random_model()
     train = TrainConfig(optimizer=name, lr=0.01, muon_lr=0.02, weight_decay=0.1, clip_norm=1.0)
-    optimizer = Optimizer(FlatParameters(ours), train, torch.float32)
+    optimizer = Optimizer(FlatParameters(parameter_groups(ours)), train, torch.float32)
     named = dict(theirs.named_parameters())
     hidden = [n for n, p in named.items() if name == "muon" and p.dim() == 2 and ".layers." in n]
     groups = [
@@ -176,7 +191,8 @@ def test_the_optimizers_equal_torchs(name, tolerance):
     torch.manual_seed(0)
     for step in (1, 2, 3):
         for one, other in zip(ours.parameters(), theirs.parameters(), strict=True):
-            other.grad = one.grad.normal_().clone()
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
         optimizer.step(step, 1.0)
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1.0)
         for reference in references:
@@ -188,9 +204,9 @@ def test_the_optimizers_equal_torchs(name, tolerance):
 @pytest.mark.parametrize("shape", [(3, 16, 48), (3, 48, 16)])
 def test_orthogonalize_evens_out_singular_values(shape):
     torch.manual_seed(0)
-    values = torch.linalg.svdvals(orthogonalize(torch.randn(shape) * 50, torch.float32))
+    values = torch.linalg.svdvals(orthogonalize(torch.randn(shape) * 50, 5, torch.float32))
     assert values.min() > 0.6 and values.max() < 1.3
-    assert not orthogonalize(torch.zeros(shape), torch.float32).any()
+    assert not orthogonalize(torch.zeros(shape), 5, torch.float32).any()
 
 
 def test_schedules():
@@ -203,7 +219,7 @@ def test_schedules():
 
 
 def test_generated_batches_vary_and_follow_seed_and_step():
-    data, other = (training_data(load_config("reverse", [f"seed={seed}"])) for seed in (0, 1))
+    data, other = (data_of("reverse", f"seed={seed}") for seed in (0, 1))
     assert data.batch(3) == data.batch(3)
     assert data.batch(4) != data.batch(3) != other.batch(3)
     assert {len(pair.source) for step in (1, 2, 3) for pair in data.batch(step)} == set(

@@ -4,15 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from transformer_cli.decoding.loading import load
+    from transformer_cli.api import load, make_model
     from transformer_cli.model.masks import subsequent_mask
-    from transformer_cli.model.transformer import make_model
 
 __all__ = ["load", "make_model", "subsequent_mask"]
 
 _HOMES = {
-    "load": "decoding.loading",
-    "make_model": "model.transformer",
+    "load": "api",
+    "make_model": "api",
     "subsequent_mask": "model.masks",
 }
 

@@ -1,32 +1,54 @@
 """Reading users' text files, and writing our own so that a crash cannot tear them."""
 
+import bz2
+import errno
 import gzip
 import io
+import lzma
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from transformer_cli import limits
 from transformer_cli.errors import InputError, WorkError
 
 PARTIAL_SUFFIX = ".partial"
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # UTF-16's NULs, and bytes that did not decode
+DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+OTHER_FORMATS = {
+    **dict.fromkeys([".zip", ".tar", ".tgz", ".7z", ".rar", ".zst"], "an archive. Unpack it"),
+    **dict.fromkeys([".xlsx", ".xls", ".ods"], "a spreadsheet. Save it as UTF-8 CSV"),
+    ".parquet": "a Parquet table. Save it as CSV or JSON Lines",
+}
+
+
+def content_suffix(path: Path) -> str:
+    """The `.csv` of `pairs.csv` and of `pairs.CSV.gz`."""
+    compressed = path.suffix.lower() in DECOMPRESSORS
+    return (Path(path.stem) if compressed else path).suffix.lower()
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 file, which is gzipped if its name says so."""
+    """The lines of a UTF-8 file, which is compressed if its name says so."""
+    if (suffix := content_suffix(path)) in OTHER_FORMATS:
+        raise InputError(f"Cannot read {path}: a {suffix} file is {OTHER_FORMATS[suffix]}.")
+    decompress = DECOMPRESSORS.get(path.suffix.lower())
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        with decompress(path) if decompress else path.open("rb") as stream:
             yield from stream_lines(stream, str(path))
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"Cannot read {path}: {describe(error)}.") from None
 
 
-def stream_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
+def stream_lines(stream: IO[bytes], name: str) -> Iterator[str]:
     """Only LF ends a line, so a stray separator cannot put two files out of step."""
     text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="\n")
     try:
@@ -48,14 +70,14 @@ def stream_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
             text.detach()  # the stream is the caller's to close
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash or a power cut, `path` holds either its old or its new content."""
+def write_atomically(path: Path, content: bytes | Iterable[bytes | memoryview]) -> None:
+    """After a crash, `path` holds either its old or its new content."""
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
     try:
         with partial.open("wb") as stream:
-            stream.write(content)
+            stream.writelines([content] if isinstance(content, bytes) else content)
             stream.flush()
-            os.fsync(stream.fileno())
+            _sync(stream.fileno())
         partial.replace(path)
         _sync_folder(path.parent)
     except OSError as error:
@@ -65,12 +87,25 @@ def write_atomically(path: Path, content: bytes) -> None:
             partial.unlink()
 
 
+def copy_atomically(source: Path, path: Path) -> None:
+    with source.open("rb") as stream:
+        write_atomically(path, iter(lambda: stream.read(2**20), b""))
+
+
+def _sync(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some shared folders cannot sync
+            raise
+
+
 def _sync_folder(folder: Path) -> None:
     """Makes a rename durable. Windows has no such call."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
 

@@ -1,24 +1,29 @@
-"""What the workers share: the model to compare on, our own learner, and the clock."""
+"""What the workers share: the model to compare on, our own trainer, and the clock."""
 
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from transformer_cli.config.schema import Config
-from transformer_cli.tasks.examples import TrainingData
+from transformer_cli.config.recipe import read_recipe
+from transformer_cli.data.kinds import prepare
+from transformer_cli.data.task import TrainingData
+from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.hardware import set_up_hardware
-from transformer_cli.training.learner import Learner
-from transformer_cli.training.processes import Processes
+from transformer_cli.training.trainer import Trainer
 
 COMMON_MODEL = Path(__file__).parent.parent / "common-model.yaml"
 
 Value = TypeVar("Value")
 
 
-def our_learner(config: Config, data: TrainingData) -> Learner:
-    processes = Processes("cpu")
-    return Learner(config, data, processes, set_up_hardware(config, processes).precision)
+def data_of(config: str | Path, *overrides: str) -> TrainingData:
+    return prepare(read_recipe(config, overrides))
+
+
+def our_trainer(data: TrainingData) -> Trainer:
+    ranks = Ranks("cpu")
+    return Trainer(data, ranks, set_up_hardware(data.config, ranks).precision)
 
 
 def timed(work: Callable[[], Value]) -> tuple[float, Value]:

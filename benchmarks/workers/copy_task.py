@@ -8,16 +8,13 @@ import json
 import sys
 
 import torch
-from common import our_learner, timed
+from common import data_of, our_trainer, timed
 
-from transformer_cli.config.loading import load_config
-from transformer_cli.config.schema import Config
-from transformer_cli.tasks.batches import make_batch
-from transformer_cli.tasks.data import training_data
-from transformer_cli.tasks.examples import Pair, encode_example
-from transformer_cli.tasks.vocabulary import END, PAD, START
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.examples import Pair
+from transformer_cli.data.task import TrainingData
+from transformer_cli.data.tokenizers import END, PAD, START
 from transformer_cli.training.schedule import rate_factor
-from transformer_cli.training.validation import validate
 
 STEPS = [40, 50, 60, 80, 100, 125, 160, 200, 250, 320, 400, 500, 640, 800]
 MARK = 0.999
@@ -25,19 +22,19 @@ PEER_RATE = 4e-3
 PEER_OPTIONS = {"attn_flash": True, "ff_relu_squared": True}
 
 
-def ours(config: Config) -> tuple[float, float]:
-    learner = our_learner(config, training_data(config))
-    seconds, _ = timed(lambda: [learner.learn(step + 1) for step in range(config.train.steps)])
-    return seconds, validate(learner).exact_match
+def ours(data: TrainingData) -> tuple[float, float]:
+    trainer = our_trainer(data)
+    seconds, _ = timed(lambda: [trainer.step(step + 1) for step in range(data.steps)])
+    return seconds, trainer.validator.scores().exact_match
 
 
-def x_transformers(config: Config) -> tuple[float, float]:
+def x_transformers(data: TrainingData) -> tuple[float, float]:
     from x_transformers import XTransformer
 
-    data, sizes, steps = training_data(config), config.model, config.train.steps
+    config, sizes, steps = data.config, data.config.model, data.steps
     torch.manual_seed(config.seed)
     each_side = PEER_OPTIONS | {
-        "num_tokens": len(data.vocabulary),
+        "num_tokens": len(data.codec.source),
         "max_seq_len": data.lengths.positions + 1,
         "depth": sizes.encoder_layers,
         "heads": sizes.heads,
@@ -62,7 +59,7 @@ def x_transformers(config: Config) -> tuple[float, float]:
             optimizer.zero_grad()
 
     seconds, _ = timed(train)
-    source, target = tensors([encode_example(data.vocabulary, e) for e in data.validation])
+    source, target = tensors(data.validation_pairs())
     starts, wanted = torch.full((len(source), 1), START), target[:, 1:]
     output = model.eval().generate(source, starts, wanted.size(1), source != PAD, temperature=0.0)
     return seconds, ((output == wanted) | (wanted == PAD)).all(dim=1).double().mean().item()
@@ -72,7 +69,7 @@ def main() -> None:
     contestant, seed = {"ours": ours, "x-transformers": x_transformers}[sys.argv[1]], sys.argv[2]
     for steps in STEPS:
         settings = [f"seed={seed}", f"train.steps={steps}", "train.eval_examples=2000"]
-        seconds, exact = contestant(load_config("copy", settings))
+        seconds, exact = contestant(data_of("copy", *settings))
         if exact >= MARK:
             print(json.dumps({"training to 99.9%, s": seconds, "steps": steps}))
             return

@@ -15,10 +15,9 @@ from common import timed
 from exports import as_pegasus, save_for_ctranslate2
 
 from transformer_cli import load
+from transformer_cli.data.batches import make_source
+from transformer_cli.data.tokenizers import UNKNOWN
 from transformer_cli.decoding.translator import Translator
-from transformer_cli.tasks.batches import make_source
-from transformer_cli.tasks.data import split_examples
-from transformer_cli.tasks.vocabulary import UNKNOWN
 
 Engine = Callable[[list[str], int], list[str]]  # sentences and a beam width to outputs
 
@@ -30,7 +29,7 @@ def ours(translator: Translator) -> Iterator[Engine]:
 def ctranslate2(translator: Translator) -> Iterator[Engine]:
     import ctranslate2 as ct2
 
-    vocabulary, cores = translator.vocabulary, torch.get_num_threads()
+    vocabulary, cores = translator.codec.source, torch.get_num_threads()
     ids = {token: index for index, token in enumerate(vocabulary.tokens)}
 
     def run(engine: ct2.Translator, size: int, texts: list[str], beam: int) -> list[str]:
@@ -50,7 +49,7 @@ def ctranslate2(translator: Translator) -> Iterator[Engine]:
 
 
 def transformers(translator: Translator) -> Iterator[Engine]:
-    model, vocabulary = as_pegasus(translator), translator.vocabulary
+    model, vocabulary = as_pegasus(translator), translator.codec.source
 
     @torch.inference_mode()
     def run(size: int, texts: list[str], beam: int) -> list[str]:
@@ -76,7 +75,7 @@ def transformers(translator: Translator) -> Iterator[Engine]:
 def main() -> None:
     contestant = {f.__name__: f for f in (ours, ctranslate2, transformers)}[sys.argv[1]]
     translator = load(sys.argv[2], "cpu")
-    texts = [example.source for example in split_examples(translator.config, "test", None, None)]
+    texts = [example.source for example in translator.task.examples("test", None, {})]
     expected, figures = [result.output for result in translator.decode(texts)], {}
     for engine in contestant(translator):
         engine(texts[:32], 5)

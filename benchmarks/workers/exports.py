@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from transformer_cli.data.tokenizers import END, PAD, START
 from transformer_cli.decoding.translator import Translator
-from transformer_cli.tasks.vocabulary import END, PAD, START
 
 POSITIONS = 512
 
@@ -50,8 +50,8 @@ def save_for_ctranslate2(translator: Translator, folder: Path) -> None:
                 linear(other.attention.linear[0], block.query)
                 linear(other.attention.linear[1], block.key, block.value)
                 linear(other.attention.linear[2], block.output)
-    spec.register_source_vocabulary(translator.vocabulary.tokens)
-    spec.register_target_vocabulary(translator.vocabulary.tokens)
+    spec.register_source_vocabulary(translator.codec.source.tokens)
+    spec.register_target_vocabulary(translator.codec.source.tokens)
     spec.config.layer_norm_epsilon = model.encoder.norm.eps
     spec.validate()
     spec.optimize()
@@ -81,7 +81,7 @@ def as_pegasus(translator: Translator) -> Any:
 
     sizes, ours = translator.config.model, translator.model
     config = PegasusConfig(
-        vocab_size=len(translator.vocabulary),
+        vocab_size=len(translator.codec.source),
         max_position_embeddings=POSITIONS,
         d_model=sizes.d_model,
         encoder_layers=sizes.encoder_layers,

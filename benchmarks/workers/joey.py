@@ -12,16 +12,15 @@ from pathlib import Path
 from typing import Any
 
 import sacrebleu
-from common import COMMON_MODEL
+from common import COMMON_MODEL, data_of
 from joeynmt.builders import WarmupExponentialDecayScheduler
 from joeynmt.config import parse_global_args, set_validation_args
 from joeynmt.prediction import predict, prepare
 from joeynmt.training import TrainManager
 
-from transformer_cli.config.loading import load_config
 from transformer_cli.config.schema import Config
-from transformer_cli.tasks.corpus import read_split
-from transformer_cli.tasks.data import training_data
+from transformer_cli.data.corpus import read_split
+from transformer_cli.data.tokenizers import Tokenizer
 
 SECONDS = {"throughput": 12, "quality": 600}
 WARM_UP_SECONDS = 2
@@ -29,8 +28,7 @@ BATCH_TOKENS = 2048
 SCHEDULE = {"peak_rate": 2e-3, "warmup": 200, "decay_length": 1000, "decay_rate": 0.2}
 
 
-def write_pieces(config: Config, folder: Path) -> None:
-    vocabulary = training_data(config).vocabulary
+def write_pieces(config: Config, vocabulary: Tokenizer, folder: Path) -> None:
     (folder / "vocabulary").write_text("\n".join(vocabulary.tokens[4:]) + "\n", "utf-8")
     for name in ("train", "valid", "test"):
         examples = read_split(getattr(config.task, name), name)
@@ -93,10 +91,11 @@ def bleu(pieces: list[list[str]], references: list[str]) -> float:
 
 
 def main() -> None:
-    work, config = sys.argv[1], load_config(COMMON_MODEL)
+    work, ours = sys.argv[1], data_of(COMMON_MODEL)
+    config = ours.config
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_pieces(config, folder)
+        write_pieces(config, ours.codec.source, folder)
         args = parse_global_args(joey_config(config, folder), rank=0, mode="train")
         model, train, valid, test = prepare(args, rank=0, mode="train")
         shared = {"model": model, "device": args.device, "n_gpu": 0, "autocast": args.autocast}

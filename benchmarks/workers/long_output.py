@@ -8,13 +8,12 @@ from functools import partial
 from common import timed
 
 from transformer_cli import load
-from transformer_cli.tasks.data import split_examples
-from transformer_cli.tasks.vocabulary import END
+from transformer_cli.data.tokenizers import END
 
 if __name__ == "__main__":
     translator = load(sys.argv[1], "cpu")
     translator.model.generator.projection.bias.data[END] = -math.inf  # so that no output ends
-    texts = [example.source for example in split_examples(translator.config, "valid", 16, None)]
+    texts = [example.source for example in translator.task.examples("valid", 16, {})]
     translator.decode(texts, max_length=8)
     figures = {}
     for batch in (1, 16):

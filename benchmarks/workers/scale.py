@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
 
-from transformer_cli.config.loading import load_config
-from transformer_cli.tasks.corpus import read_split
+from transformer_cli.config.recipe import read_recipe
+from transformer_cli.data.corpus import read_split
+from transformer_cli.data.kinds import task_for
 
 # Not from `common`, which would add torch to this process's peak memory.
 COMMON_MODEL = Path(__file__).parent.parent / "common-model.yaml"
@@ -22,7 +23,7 @@ STEPS = 30
 
 def distinct_pairs() -> Iterator[tuple[str, str]]:
     """The training pairs again and again, with their words rotated further each time round."""
-    examples = read_split(load_config(COMMON_MODEL).task.train, "train")
+    examples = read_split(task_for(read_recipe(COMMON_MODEL)).config.train, "train")
     for turn in count():
         for example in examples:
             source, target = (text.split() for text in example[:2])

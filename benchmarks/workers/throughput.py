@@ -6,16 +6,15 @@ import sys
 from collections.abc import Callable
 
 import torch
-from common import COMMON_MODEL, our_learner, timed
+from common import COMMON_MODEL, data_of, our_trainer, timed
 from torch import nn
 
-from transformer_cli.config.loading import load_config
 from transformer_cli.config.schema import Config
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.examples import Pair
+from transformer_cli.data.task import TrainingData
+from transformer_cli.data.tokenizers import PAD
 from transformer_cli.model.positions import Sinusoidal
-from transformer_cli.tasks.batches import make_batch
-from transformer_cli.tasks.data import training_data
-from transformer_cli.tasks.examples import Pair, TrainingData
-from transformer_cli.tasks.vocabulary import PAD
 from transformer_cli.training.hardware import has_native_bf16
 
 WARM_UP, TIMED = range(1, 4), range(4, 44)
@@ -25,7 +24,7 @@ CPU = torch.device("cpu")
 def torch_loop(config: Config, data: TrainingData) -> Callable[[int], object]:
     """The same model from torch's own parts, with fused AdamW and no loss on padding."""
     sizes = config.model
-    table = nn.Embedding(len(data.vocabulary), sizes.d_model)
+    table = nn.Embedding(len(data.codec.source), sizes.d_model)
     layers = (sizes.encoder_layers, sizes.decoder_layers)
     body = nn.Transformer(
         sizes.d_model,
@@ -42,13 +41,13 @@ def torch_loop(config: Config, data: TrainingData) -> Callable[[int], object]:
         elif isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
             module.dropout.p = 0.0
     nn.init.xavier_uniform_(table.weight)
-    bias = nn.Parameter(torch.zeros(len(data.vocabulary)))
+    bias = nn.Parameter(torch.zeros(len(data.codec.source)))
     parameters = [table.weight, bias, *body.parameters()]
     optimizer = torch.optim.AdamW(parameters, 1e-3, fused=True)
 
     def embed(tokens: torch.Tensor) -> torch.Tensor:
         scaled = table(tokens) * math.sqrt(sizes.d_model)
-        placed = Sinusoidal().add_to(scaled, torch.arange(tokens.size(1)))
+        placed = Sinusoidal(sizes, 0).add_to(scaled, torch.arange(tokens.size(1)))
         return nn.functional.dropout(placed, sizes.dropout)
 
     def learn(step: int) -> None:
@@ -63,7 +62,9 @@ def torch_loop(config: Config, data: TrainingData) -> Callable[[int], object]:
                 memory_key_padding_mask=batch.source == PAD,
             )
             logits = nn.functional.linear(vectors.flatten(0, 1)[batch.real], table.weight, bias)
-            loss = nn.functional.cross_entropy(logits, batch.labels, label_smoothing=0.1)
+            loss = nn.functional.cross_entropy(
+                logits, batch.labels.flatten()[batch.real], label_smoothing=0.1
+            )
         loss.backward()
         nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
         optimizer.step()
@@ -89,18 +90,18 @@ def product_rate(dtype: torch.dtype) -> float:
 
 
 def main() -> None:
-    config = load_config(sys.argv[2] if sys.argv[2:] else COMMON_MODEL)
-    data = training_data(config)
-    learner = our_learner(config, data) if sys.argv[1] == "ours" else None
-    learn = learner.learn if learner else torch_loop(config, data)
+    data = data_of(sys.argv[2] if sys.argv[2:] else COMMON_MODEL)
+    config = data.config
+    trainer = our_trainer(data) if sys.argv[1] == "ours" else None
+    learn = trainer.step if trainer else torch_loop(config, data)
     for step in WARM_UP:
         learn(step)
     seconds, _ = timed(lambda: [learn(step) for step in TIMED])
     pairs = [pair for step in TIMED for pair in data.batch(step)]
     figures = {"target tokens/s": sum(len(pair.target) + 1 for pair in pairs) / seconds}
-    if learner and not config.train.shortlist:  # which skips some of the products counted
-        useful = sum(useful_flops(config, len(data.vocabulary), p) for p in pairs) / seconds
-        limit = product_rate(learner.dtype)
+    if trainer and not config.train.shortlist:  # which skips some of the products counted
+        useful = sum(useful_flops(config, len(data.codec.source), p) for p in pairs) / seconds
+        limit = product_rate(trainer.dtype)
         figures |= {"useful GFLOP/s": useful / 1e9, "matrix-product GFLOP/s": limit / 1e9}
         figures["share of that rate"] = useful / limit
     print(json.dumps(figures))

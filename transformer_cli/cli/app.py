@@ -1,7 +1,6 @@
 """The program: its commands, and how a failure becomes a message and an exit status."""
 
 import gc
-import io
 import signal
 import sys
 import threading
@@ -22,12 +21,15 @@ from transformer_cli.cli import (
     inspect_attention,
     inspect_masks,
     inspect_model,
+    streams,
     sweep,
     train,
 )
-from transformer_cli.errors import CliError, WorkError
+from transformer_cli.cli.parsing import StrictCommand
+from transformer_cli.errors import CliError, InputError, WorkError
 from transformer_cli.files import describe
-from transformer_cli.views.console import discard_output, show_error
+from transformer_cli.stopping import stop_signals
+from transformer_cli.views.console import show_error
 
 OUT_OF_MEMORY_SIGNS = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
 MEMORY_ADVICE = {
@@ -36,6 +38,8 @@ MEMORY_ADVICE = {
     "decode": "Lower --batch-size, --beam or --max-length.",
     "evaluate": "Lower --batch-size, --beam or --max-length.",
 }
+
+LEAVE_FILES = (train.train, sweep.sweep, fetch.fetch)  # worth running with nowhere to print
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -59,17 +63,20 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**options: Any) -> None:
         try:
+            if streams.stdout_was_closed() and command not in LEAVE_FILES:
+                raise InputError("Standard output is closed, so the results would be lost.")
             command(**options)
             sys.stdout.flush()
             return
         except BrokenPipeError:
-            discard_output(sys.stdout)  # its reader has all that it wants
+            streams.discard(sys.stdout)  # its reader has all that it wants
             return
         except KeyboardInterrupt:
             raise typer.Exit(128 + signal.SIGINT) from None
         except CliError as error:
             failure = error
         except OSError as error:
+            streams.flush_or_discard(sys.stdout)
             failure = WorkError(f"{error.filename or 'Input or output failed'}: {describe(error)}.")
         except (MemoryError, RuntimeError) as error:
             signs = (sign in str(error) for sign in OUT_OF_MEMORY_SIGNS)
@@ -95,19 +102,19 @@ for _command in (
     configs.configs,
     fetch.fetch,
 ):
-    app.command()(_reporting_failures(_command))
+    app.command(cls=StrictCommand)(_reporting_failures(_command))
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    streams.set_up()
+    for number in set(stop_signals()) - {signal.SIGINT}:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     tqdm.set_lock(threading.RLock())  # its default is a system semaphore, which a kill leaks
     # Importing torch makes a million lasting objects, which the collector would scan again and
     # again, and once more on the way out.
     gc.set_threshold(200_000)
     try:
-        app(prog_name="transformer-cli")
+        # On Windows, typer would otherwise expand the *, ?, $ and % in sentences.
+        app(prog_name="transformer-cli", windows_expand_args=False)
     finally:
         gc.freeze()

@@ -16,6 +16,8 @@ class Metric(StrEnum):
     exact_match = "exact_match"
     chrf = "chrf"
     bleu = "bleu"
+    wer = "wer"
+    cer = "cer"
     loss = "loss"
     train_loss = "train_loss"
 

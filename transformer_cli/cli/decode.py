@@ -1,7 +1,9 @@
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,18 +22,19 @@ from transformer_cli.cli.options import (
     NoCache,
     Overrides,
     Untrained,
+    search_from,
 )
+from transformer_cli.data.tables import JSON_SUFFIXES
 from transformer_cli.decoding.options import Search
-from transformer_cli.errors import InputError
-from transformer_cli.files import read_lines, stream_lines
-from transformer_cli.tasks.data import expected_output, split_examples
-from transformer_cli.tasks.examples import encode_checked
+from transformer_cli.errors import InputError, command_line
+from transformer_cli.files import content_suffix, read_lines, stream_lines
 from transformer_cli.views.console import note, show_json
 
 if TYPE_CHECKING:
     from transformer_cli.decoding.translator import Translator
 
 DEFAULT_SAMPLES = 8
+TABLE_SUFFIXES = {".tsv": "\t", ".csv": "[,;\t]", **dict.fromkeys(JSON_SUFFIXES, r"^[\[{]")}
 
 
 class DecodeFormat(StrEnum):
@@ -45,7 +48,7 @@ class Input:
     lines: Iterable[str]
     where: str  # how an error names a line, before its number
     file: Path | None = None
-    references: list[str] | None = None
+    references: list[list[str]] | None = None
     typed: bool = False
 
 
@@ -63,7 +66,7 @@ def decode(
     ] = None,
     beam: Beam = Search.beam,
     n_best: Annotated[int | None, Option(metavar="N", help="List the N best outputs.")] = None,
-    length_penalty: LengthPenalty = Search.length_penalty,
+    length_penalty: LengthPenalty = None,
     max_length: MaxLength = None,
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
@@ -76,7 +79,14 @@ def decode(
     ] = DecodeFormat.table,
 ) -> None:
     """Decode sentences. With none, show validation examples."""
-    search = Search(beam, n_best, length_penalty, max_length, batch_size, not no_cache)
+    search = search_from(
+        beam=beam,
+        n_best=n_best,
+        length_penalty=length_penalty,
+        max_length=max_length,
+        batch_size=batch_size,
+        cache=not no_cache,
+    )
     if sum(map(bool, (texts, input_file, samples))) > 1:
         raise InputError("Give only one of TEXT, --input and --samples.")
     if format == "plain" and (n_best or trace):
@@ -91,7 +101,7 @@ def decode(
     if texts:
         source = Input(texts, "text")
     elif input_file or (format == "plain" and not samples):
-        source = _read_input(input_file or "-")
+        source = _read_input(input_file or "-", model)
     else:
         source = _samples(chosen, samples or (1 if trace else DEFAULT_SAMPLES))
     translator = chosen.load(device)
@@ -100,24 +110,43 @@ def decode(
     (_trace if trace else _decode)(translator, source, search, format)
 
 
-def _read_input(name: str) -> Input:
+def _read_input(name: str, model: str) -> Input:
     if name == "-":
+        if sys.stdin is None:
+            raise InputError("Standard input is closed. Give TEXT or --input FILE.")
         return Input(
             stream_lines(sys.stdin.buffer, "stdin"), "stdin, line", typed=sys.stdin.isatty()
         )
     path = Path(name)
     if not path.exists():
         raise InputError(f"--input: there is no file {path}.")
+    if content_suffix(path) in TABLE_SUFFIXES and path.is_file():
+        _refuse_table(path, model)
     return Input(read_lines(path), f"{path}, line", file=path if path.is_file() else None)
+
+
+def _refuse_table(path: Path, model: str) -> None:
+    """A file with a single column is just a list of sentences, whatever its name."""
+    top = [line.strip() for line in islice(read_lines(path), 100) if line.strip()]
+    if 2 * sum(bool(re.search(TABLE_SUFFIXES[content_suffix(path)], line)) for line in top) > len(
+        top
+    ):
+        scoring = ("evaluate", model, "--split", "test", "--set", f"task.test={path}")
+        raise InputError(
+            f"--input takes a sentence on each line, and {path} has columns. To score its pairs:",
+            command_line(*scoring),
+        )
 
 
 def _samples(chosen: ChosenModel, count: int) -> Input:
     try:
-        examples = split_examples(chosen.config, "valid", count, chosen.run)
+        examples = chosen.examples("valid", count)
     except InputError as error:
         message = f"Give TEXT or --input: there are no examples to show. {error.message}"
         raise InputError(message, *error.commands) from None
-    return Input([e.source for e in examples], "example", references=[e.target for e in examples])
+    return Input(
+        [e.source for e in examples], "example", references=[e.references for e in examples]
+    )
 
 
 def _decode(translator: "Translator", source: Input, search: Search, format: str) -> None:
@@ -131,7 +160,7 @@ def _decode(translator: "Translator", source: Input, search: Search, format: str
     with tqdm(total=total, unit="line", leave=False, delay=0.5, disable=disable) as bar:
         for results in decode_stream(translator, source.lines, search, source.where, source.typed):
             expected = [
-                next(references, None) or expected_output(translator.config, result.source)
+                next(references, []) or [*filter(None, [translator.task.expected(result.source)])]
                 for result in results
             ]
             bar.clear()
@@ -143,9 +172,9 @@ def _decode(translator: "Translator", source: Input, search: Search, format: str
     caveats.report()
 
 
-def _checked(translator: "Translator", path: Path, where: str) -> Iterator[list[int]]:
+def _checked(translator: "Translator", path: Path, where: str) -> Iterator[object]:
     for number, line in enumerate(read_lines(path), start=1):
-        yield encode_checked(translator.vocabulary, line, f"{where} {number}")
+        yield translator.encode(line, f"{where} {number}")
 
 
 def _trace(translator: "Translator", source: Input, search: Search, format: str) -> None:

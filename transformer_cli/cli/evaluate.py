@@ -1,4 +1,5 @@
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,14 +20,11 @@ from transformer_cli.cli.options import (
     NoCache,
     Overrides,
     Untrained,
+    search_from,
 )
-from transformer_cli.config.schema import Config, SyntheticConfig
+from transformer_cli.data.corpus import read_examples
 from transformer_cli.decoding.options import Search
 from transformer_cli.errors import InputError, excerpt
-from transformer_cli.tasks.corpus import read_aligned, without_blanks
-from transformer_cli.tasks.data import split_examples
-from transformer_cli.tasks.examples import Example, encode_checked
-from transformer_cli.tasks.generated import draw_examples
 from transformer_cli.views.console import show_json
 
 SAMPLES_PER_LENGTH = 200
@@ -41,17 +39,19 @@ def evaluate(
     model: ModelArgument = "copy",
     split: Annotated[SplitName | None, Option(help="Which split.", show_default="valid")] = None,
     source: Annotated[Path | None, Option(metavar="FILE", help="Sentences to decode.")] = None,
-    reference: Annotated[Path | None, Option(metavar="FILE", help="Their right outputs.")] = None,
+    reference: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Their right outputs. Repeatable.")
+    ] = None,
     lengths: Annotated[
         str | None,
-        Option(metavar="N,N,...", help="Synthetic tasks: test fresh sequences of these lengths."),
+        Option(metavar="N,N,...", help="Synthetic tasks: test sequences of these lengths."),
     ] = None,
     samples: Annotated[
         int | None,
         Option(metavar="N", min=1, max=limits.SAMPLES, help="Examples in all, or for each length."),
     ] = None,
     beam: Beam = Search.beam,
-    length_penalty: LengthPenalty = Search.length_penalty,
+    length_penalty: LengthPenalty = None,
     max_length: MaxLength = None,
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
@@ -60,8 +60,14 @@ def evaluate(
     device: Device = "auto",
     format: FormatOption = Format.table,
 ) -> None:
-    """Score a model: exact match, BLEU and chrF, also by length."""
-    search = Search(beam, None, length_penalty, max_length, batch_size, not no_cache)
+    """Score a model: exact match, BLEU, chrF and error rates, also by length."""
+    search = search_from(
+        beam=beam,
+        length_penalty=length_penalty,
+        max_length=max_length,
+        batch_size=batch_size,
+        cache=not no_cache,
+    )
     if bool(source) != bool(reference):
         raise InputError("--source and --reference go together.")
     if source and (split or lengths is not None):
@@ -70,28 +76,29 @@ def evaluate(
     split = split or SplitName.valid
     if source and reference:
         what = str(source)
-        examples = without_blanks(read_aligned(source, reference), what)[:samples]
+        examples = read_examples(source, reference)[:samples]
     elif lengths is not None:
-        examples = _at_lengths(chosen.config, lengths, split, samples or SAMPLES_PER_LENGTH)
-        what = "fresh sequences"
+        draw = partial(chosen.task.examples_of_length, split.value, samples or SAMPLES_PER_LENGTH)
+        examples = [example for length in _lengths(lengths) for example in draw(length)]
+        what = "generated sequences"
     else:
-        examples = split_examples(chosen.config, split.value, samples, chosen.run)
+        examples = chosen.examples(split.value, samples)
         what = f"the {split} split"
     translator = chosen.load(device)
 
-    from transformer_cli.decoding.evaluation import evaluate as score
     from transformer_cli.decoding.streaming import decode_stream
+    from transformer_cli.evaluation.scoring import evaluate as score
     from transformer_cli.views.decoding import Caveats
     from transformer_cli.views.evaluation import show_evaluation
 
     for example in examples:
-        encode_checked(translator.vocabulary, example.source, f"{what}, line {example.line}")
+        translator.encode(example.source, example.where)
     decoded = []
     with tqdm(total=len(examples), unit="line", leave=False, delay=0.5, disable=None) as bar:
         for results in decode_stream(translator, (e.source for e in examples), search, "example"):
             decoded += results
             bar.update(len(results))
-    evaluation = score(translator, decoded, [e.target for e in examples], group=lengths is None)
+    evaluation = score(translator, examples, decoded, group=lengths is None)
     if format == "json":
         show_json(evaluation)
     else:
@@ -101,9 +108,7 @@ def evaluate(
     caveats.report()
 
 
-def _at_lengths(config: Config, text: str, split: str, count: int) -> list[Example]:
-    if not isinstance(config.task, SyntheticConfig):
-        raise InputError("--lengths needs a synthetic task. Text is always broken down by length.")
+def _lengths(text: str) -> list[int]:
     try:
         lengths = sorted({int(part) for part in text.split(",")})
     except ValueError:
@@ -112,4 +117,4 @@ def _at_lengths(config: Config, text: str, split: str, count: int) -> list[Examp
         ) from None
     if lengths[0] < 1 or lengths[-1] > limits.SENTENCE_TOKENS:
         raise InputError(f"--lengths run from 1 to {limits.SENTENCE_TOKENS:,}.")
-    return [e for n in lengths for e in draw_examples(config.task, f"{split} {n}", count, n)]
+    return lengths

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from transformer_cli.cli.options import Format, FormatOption
+from transformer_cli.data.datasets import DATASETS
 from transformer_cli.errors import command_line
-from transformer_cli.tasks.datasets import DATASETS
 from transformer_cli.views.console import counted, facts, note, show, show_commands, show_json
 
 
@@ -26,7 +26,7 @@ def fetch(
     format: FormatOption = Format.table,
 ) -> None:
     """Download Multi30k or SCAN."""
-    from transformer_cli.tasks.fetching import fetch as download
+    from transformer_cli.data.fetch import fetch as download
 
     dataset, folder = DATASETS[name], to or Path("data", name)
     files = []

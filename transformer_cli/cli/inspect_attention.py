@@ -14,7 +14,6 @@ from transformer_cli.cli.options import (
     Untrained,
 )
 from transformer_cli.errors import InputError, command_line
-from transformer_cli.tasks.vocabulary import UNKNOWN
 from transformer_cli.views.console import counted, note, show_json
 from transformer_cli.views.pictures import check_can_save, save_attention
 
@@ -68,7 +67,7 @@ def inspect_attention(
         )
     else:
         show_attention(attention, drawn, maps)
-    if unknowns := translator.vocabulary.encode(text).count(UNKNOWN):
+    if unknowns := attention.unknowns:
         note(f"{counted(unknowns, 'unknown token')} in the input, read as <unk>.")
     if save:
         save_attention(drawn, maps, save)

@@ -25,7 +25,7 @@ def inspect_model(
     chosen = choose_model(model, overrides, untrained, needs_run=False)
     if save:
         check_can_save(save)
-        if chosen.config.model.positions == "none":
+        if chosen.settings["model.positions"] == "none":
             raise InputError("--save draws the position encoding, and model.positions is none.")
 
     from transformer_cli.inspection.anatomy import read_anatomy

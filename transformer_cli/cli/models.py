@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from transformer_cli.config.loading import find_config
-from transformer_cli.config.schema import Config
-from transformer_cli.config.settings import differences, settings_of
+from transformer_cli.config.recipe import Recipe, find_config
+from transformer_cli.config.settings import Settings
+from transformer_cli.data.examples import Example
+from transformer_cli.data.kinds import prepare, settings_for, task_for, task_of
+from transformer_cli.data.task import SplitName, Task
 from transformer_cli.errors import InputError, command_line, excerpt
 from transformer_cli.runs.folder import Run
-from transformer_cli.runs.lookup import NoRunError, config_of, find_run, names_a_folder
-from transformer_cli.views.console import note
+from transformer_cli.runs.lookup import NoRunError, find_run, names_a_folder, recipe_of
+from transformer_cli.views.console import note, note_lost_tricks
 
 if TYPE_CHECKING:
     from transformer_cli.decoding.translator import Translator
@@ -20,23 +22,45 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ChosenModel:
-    config: Config
+    """A run, or a recipe for fresh weights. With both, the run lends its vocabulary."""
+
     run: Run | None
-    untrained: bool
+    untrained: Recipe | None
+    remarks: Sequence[str] = ()
+
+    @property
+    def settings(self) -> Settings:
+        return settings_for(self.untrained) if self.untrained else self._run.settings
+
+    @property
+    def task(self) -> Task:
+        return task_for(self.untrained) if self.untrained else task_of(self._run.config.task)
+
+    def examples(self, split: SplitName, count: int | None) -> list[Example]:
+        return self.task.examples(split, count, self.run.record.data_digests if self.run else {})
 
     def load(self, device: str) -> "Translator":
-        from transformer_cli.decoding.loading import load_run, load_untrained
+        from transformer_cli.decoding.translator import Translator
 
-        if self.untrained or not self.run:
-            translator = load_untrained(self.config, device, self.run)
-            note("Using fresh, untrained weights.")
-            return translator
-        translator = load_run(self.run, device)
-        if self.run.record.result:
-            note(f"Using {self.run.path}.")
+        if not self.untrained:
+            translator = Translator.of_run(self._run, device)
+            note(f"Using {self._run.path}{': ' * bool(self.remarks)}{'; '.join(self.remarks)}.")
         else:
-            note(f"Using the last checkpoint of {self.run.path}, which is unfinished.")
+            if self.run:
+                config = self.run.config_with(self.untrained.overrides)
+                codec, lengths = self.run.read_codec(), self.run.record.lengths
+            else:
+                data = prepare(self.untrained)
+                config, codec, lengths = data.config, data.codec, data.lengths
+            translator = Translator.untrained(config, codec, lengths, device)
+            note("Using fresh, untrained weights.")
+        note_lost_tricks(translator.lost_tricks)
         return translator
+
+    @property
+    def _run(self) -> Run:
+        assert self.run, "without a recipe there is a run"
+        return self.run
 
 
 def choose_model(
@@ -46,24 +70,22 @@ def choose_model(
     overrides = overrides or []
     if not untrained:
         try:
-            run = find_run(model, overrides)
-            return ChosenModel(run.config, run, False)
+            run, remarks = find_run(model, overrides)
+            return ChosenModel(run, None, remarks)
         except NoRunError:
             if needs_run:
                 raise
-    config = config_of(model, overrides)
-    if names_a_folder(model):
-        run = Run.open(Path(model))
-        changed = differences(settings_of(run.config), settings_of(config))
-        if not any(key.startswith("task.") for key in changed):
-            return ChosenModel(config, run, True)
-    return ChosenModel(config, None, True)
+    recipe = recipe_of(model, overrides)
+    settings_for(recipe)  # checks it
+    if names_a_folder(model) and not any(key.startswith("task.") for key in recipe.layers[-1]):
+        return ChosenModel(Run.open(Path(model)).as_finished(), recipe)
+    return ChosenModel(None, recipe)
 
 
 def check_device(device: str) -> None:
     """For commands that load no model themselves. It imports torch only if it must."""
     if device not in ("auto", "cpu"):
-        from transformer_cli.decoding.devices import choose_device
+        from transformer_cli.devices import choose_device
 
         choose_device(device)
 

@@ -1,10 +1,14 @@
 """The arguments and options that several commands share."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from transformer_cli.decoding.options import Search
+from transformer_cli.errors import InputError
 
 
 class Format(StrEnum):
@@ -29,8 +33,13 @@ Save = Annotated[Path | None, Option("--save", metavar="FILE", help="Also draw a
 
 Beam = Annotated[int, Option("--beam", metavar="N", help="Beam width. 1 is greedy.")]
 LengthPenalty = Annotated[
-    float,
-    Option("--length-penalty", metavar="X", help="Beam search ranks by logprob / length^X."),
+    float | None,
+    Option(
+        "--length-penalty",
+        metavar="X",
+        help="Beam search ranks by logprob / length^X.",
+        show_default="1",
+    ),
 ]
 MaxLength = Annotated[
     int | None,
@@ -44,3 +53,11 @@ BatchSize = Annotated[int, Option("--batch-size", metavar="N", help="Sentences d
 NoCache = Annotated[
     bool, Option("--no-cache", help="Run the textbook loop, which redoes the whole prefix.")
 ]
+
+
+def search_from(**options: Any) -> Search:
+    try:
+        return Search(**options)
+    except InputError as error:
+        spelled = re.sub(r"`(\w+)`", lambda name: "--" + name[1].replace("_", "-"), error.message)
+        raise InputError(spelled) from None

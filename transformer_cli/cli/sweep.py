@@ -5,6 +5,7 @@ from typer import Option
 
 from transformer_cli.cli.models import check_device
 from transformer_cli.cli.options import ConfigArgument, Device, Format, FormatOption, Overrides
+from transformer_cli.config.recipe import read_recipe
 from transformer_cli.errors import WorkError, command_line
 from transformer_cli.experiments.compare import compare_runs
 from transformer_cli.experiments.grid import plan_sweep
@@ -33,7 +34,9 @@ def sweep(
 ) -> None:
     """Train a grid of settings over seeds, and compare them."""
     out = out or RUNS / f"{Path(config).stem}-sweep"
-    points = plan_sweep(config, overrides or [], grid or [], seeds, out, device)
+    recipe = read_recipe(config, overrides or [])
+    options = [] if device == "auto" else ["--device", device]
+    points = plan_sweep(recipe, grid or [], seeds, out, options)
     if list_only:
         for point in points:
             print(command_line(*point.arguments))
@@ -42,11 +45,11 @@ def sweep(
     missing = [point for point in points if not point.finished]
     note(f"{counted(len(points), 'run')} in {out}, {len(missing)} still to train.")
     failed = []
-    for number, (point, failure) in enumerate(run_points(missing, jobs), start=1):
+    for number, (point, failure) in enumerate(run_points(missing, recipe, jobs, note), start=1):
         state = f"failed: {' '.join(failure.split())}" if failure else "done"
         note(f"[{number}/{len(missing)}] {point.folder.name} {state}")
         failed += [point] if failure else []
-    if runs := [Run.open(point.folder) for point in points if point not in failed]:
+    if runs := [Run.open(point.folder).as_finished() for point in points if point not in failed]:
         show_comparison(compare_runs(runs), format)
     if failed:
         raise WorkError(

@@ -4,18 +4,25 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from transformer_cli.cli.models import check_device
 from transformer_cli.cli.options import Device, Format, FormatOption, Overrides
-from transformer_cli.config.schema import SyntheticConfig
+from transformer_cli.config.recipe import Recipe
+from transformer_cli.data.examples import Example
+from transformer_cli.data.survey import dropped_pairs, survey
+from transformer_cli.data.task import TrainingData
 from transformer_cli.errors import InputError, command_line
 from transformer_cli.runs.folder import Run
-from transformer_cli.tasks.examples import Example
-from transformer_cli.tasks.generated import draw_examples
-from transformer_cli.tasks.survey import dropped_pairs, survey
-from transformer_cli.training.planning import Plan, plan_new, plan_resume
+from transformer_cli.stopping import stop_on_signals
+from transformer_cli.training.diagnosis import diagnose
+from transformer_cli.training.planning import Plan, plan_new, plan_resume, recipe_to_train
 from transformer_cli.training.ranks import rank_and_count
 from transformer_cli.views.console import note, show_commands, show_json
-from transformer_cli.views.training import ProgressView, describe_dropped, show_summary, show_survey
+from transformer_cli.views.training import (
+    ProgressView,
+    describe_dropped,
+    describe_pair,
+    show_summary,
+    show_survey,
+)
 
 SHOWN_EXAMPLES = 5
 
@@ -38,68 +45,84 @@ def train(
     ] = False,
     device: Device = "auto",
     format: FormatOption = Format.table,
+    frozen: Annotated[Path | None, Option(hidden=True, help="A sweep's copy of CONFIG.")] = None,
 ) -> None:
     """Train a model and store it in a run folder."""
-    rank, ranks = rank_and_count()
-    if rank:
-        from transformer_cli.training.followers import follow
+    if rank_and_count()[0]:
+        from transformer_cli.training.session import assist
 
-        raise Exit(follow(device))
+        with stop_on_signals() as stop:
+            raise Exit(assist(device, stop))
     if resume and (config or out):
         raise InputError(
             "--resume takes its config and folder from the run. Give no CONFIG or --out."
         )
     overrides = overrides or []
-    plan = plan_resume(resume, overrides) if resume else plan_new(config or "copy", overrides, out)
-    if dry_run:
-        data = plan.load_data()
-        check_device(device)
-        (show_json if format == "json" else show_survey)(survey(data, plan.parameters(data)))
-    elif plan.run and plan.has_nothing_to_do:
-        plan.load_data()  # its scores stand only if the data is the same
-        note(f"{plan.run.path} is already finished.")
-        _report(plan.run, [], device, format)
+    if resume:
+        plan = plan_resume(resume, overrides)
+    elif frozen:
+        plan = plan_new(Recipe.from_json(frozen.read_text("utf-8")).with_overrides(overrides), out)
     else:
-        _train(plan, device, format)
-        return
-    if ranks > 1:
-        from transformer_cli.training.followers import dismiss_followers
+        plan = plan_new(recipe_to_train(config or "copy", overrides), out)
+    (_dry_run if dry_run else _train)(plan, device, format)
 
-        dismiss_followers(device)
+
+def _dry_run(plan: Plan, device: str, format: Format) -> None:
+    from transformer_cli.runs.weights import count_parameters
+    from transformer_cli.training.distributed import Ranks
+    from transformer_cli.training.session import dismiss_other_ranks
+
+    data, ranks = plan.data, Ranks(device)
+    report = survey(data, count_parameters(data.config, data.codec, data.lengths))
+    (show_json if format == "json" else show_survey)(report)
+    dismiss_other_ranks(ranks)
 
 
 def _train(plan: Plan, device: str, format: Format) -> None:
-    data = plan.load_data()
+    was_finished = plan.is_finished
+    if not was_finished:
+        _note_data(plan.data)
+    from transformer_cli.training.session import carry_out
+
+    with closing(ProgressView()) as progress, stop_on_signals() as stop:
+        run = carry_out(plan, device, progress, stop)
+    if plan.gives_up_extension:
+        note(f"The extension is given up, and {run.path} is as it finished.")
+    elif was_finished:
+        note(f"{run.path} is already finished.")
+    assert run.record.result
+    warning = diagnose(run.record.result, plan.data)
+    show_summary(run, run.record.result, warning, format)
+    if format == "table":
+        _show_examples(run, plan.data.validation[:SHOWN_EXAMPLES], device)
+    if warning:
+        note(warning)
+
+
+def _note_data(data: TrainingData) -> None:
+    if row := data.first_row:
+        note(f"The first pair: {describe_pair(row.source, row.target)}")
     for dropped in dropped_pairs(data):
         note(f"Dropped {describe_dropped(dropped)}.")
-    if plan.config.train.shortlist >= len(data.vocabulary):
-        note(f"train.shortlist saves nothing: the vocabulary has {len(data.vocabulary):,} tokens.")
-    from transformer_cli.training.launch import lead
-
-    with closing(ProgressView()) as progress:
-        run = lead(plan, data, device, progress)
-    task = run.config.task
-    if isinstance(task, SyntheticConfig):
-        _report(run, draw_examples(task, "shown", SHOWN_EXAMPLES), device, format)
-    else:
-        _report(run, data.validation[:SHOWN_EXAMPLES], device, format)
+    if not data.config.task.held_out and data.pairs:
+        note(
+            f"So few pairs ({data.own_pairs:,}) cannot be validated, so the scores are on the "
+            "training pairs themselves."
+        )
+    if data.config.train.shortlist >= (size := len(data.codec.target)):
+        note(f"train.shortlist saves nothing: the vocabulary has {size:,} tokens.")
 
 
-def _report(run: Run, examples: list[Example], device: str, format: Format) -> None:
-    assert run.record.result
-    show_summary(run, run.record.result, format)
-    if format == "json":
-        return
-    if examples:
-        from transformer_cli.decoding.loading import load_run
-        from transformer_cli.views.decoding import show_decoded
+def _show_examples(run: Run, examples: list[Example], device: str) -> None:
+    from transformer_cli.decoding.translator import Translator
+    from transformer_cli.views.decoding import show_decoded
 
-        decoded = load_run(run, device).decode([example.source for example in examples])
-        show_decoded(decoded, [example.target for example in examples], "table")
+    decoded = Translator.of_run(run, device).decode([example.source for example in examples])
+    show_decoded(decoded, [example.references for example in examples], "table")
     commands = [command_line("evaluate", run.path)]
     if sources := [e.source for e in examples if e.source and not e.source.startswith("-")]:
         text = min(sources, key=lambda source: abs(len(source.split()) - 5))
         commands[:0] = [
             command_line(name, run.path, text) for name in ("decode", "inspect-attention")
         ]
-    show_commands("\nNext, try:" if examples else "Next, try:", commands)
+    show_commands("\nNext, try:", commands)

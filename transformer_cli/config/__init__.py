@@ -1,1 +1,1 @@
-"""Configs: the schema, and how files and `--set` become one checked `Config`."""
+"""Configs: a `Recipe` is what the user wrote, and a `Config` is that with every key filled in."""

@@ -7,11 +7,12 @@ import difflib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from transformer_cli import limits
-from transformer_cli.config.schema import KEYS, PATH_KEYS, SPLITS
+from transformer_cli.config.schema import KEYS, KEYS_THAT_TAKE_AUTO, PATH_KEYS, SPLITS
 from transformer_cli.config.shipped import anchor_path
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.files import read_lines
@@ -19,11 +20,12 @@ from transformer_cli.files import read_lines
 SPLIT_SECTIONS = [f"task.{split}" for split in SPLITS]
 SECTIONS = ["task", "model", "train", *SPLIT_SECTIONS]
 NULLS = ("", "~", "null")
+LIST_KEYS = (".columns", ".target")
 
 
 @dataclass(frozen=True)
 class Setting:
-    value: str | list[str] | None  # None returns the key, or a split's keys, to the default
+    value: Any  # text, or a list. None returns the key, or a split's keys, to the default
     origin: str  # where it was written, for messages
 
 
@@ -128,12 +130,18 @@ def _flatten(key: str, node: yaml.Node, file: str, origin: str) -> Iterator[tupl
             yield from _flatten(child_key, child, file, place)
     elif key in SPLIT_SECTIONS and isinstance(node, yaml.ScalarNode):
         yield f"{key}.file", Setting(node.value, origin)
+    elif key in SPLIT_SECTIONS:
+        yield from _flatten(f"{key}.files", node, file, origin)
+    elif key.endswith(".files") and isinstance(node, yaml.SequenceNode):
+        split = key.removesuffix(".files")
+        parts = [dict(_flatten(split, item, file, origin)) for item in node.value]
+        yield key, Setting(parts, origin)
     elif key in SECTIONS:
         example = next(known for known in KEYS if known.startswith(f"{key}."))
         raise InputError(f"{origin}: {key} is a section that holds keys, such as {example}.")
     elif isinstance(node, yaml.ScalarNode):
         yield key, Setting(node.value, origin)
-    elif key.endswith(".columns") and all(isinstance(n, yaml.ScalarNode) for n in node.value):
+    elif key.endswith(LIST_KEYS) and all(isinstance(n, yaml.ScalarNode) for n in node.value):
         yield key, Setting([item.value for item in node.value], origin)
     else:
         raise InputError(f"{origin}: {key} takes a single value.")
@@ -144,22 +152,33 @@ def _layer(settings: Iterator[tuple[str, Setting]], folder: Path) -> Layer:
     for key, setting in settings:
         if key in layer:
             raise InputError(f"{setting.origin}: {key} is given twice.")
-        if isinstance(setting.value, str) and key in (*PATH_KEYS, "extends"):
-            if not setting.value or any(
-                c == "\0" or "\ud800" <= c <= "\udfff" for c in setting.value
-            ):
-                raise InputError(f"{setting.origin}: {excerpt(setting.value)} is not a path.")
-            if key in PATH_KEYS:
-                setting = Setting(anchor_path(setting.value, folder), setting.origin)
-        layer[key] = setting
+        layer[key] = Setting(_value(key, setting, folder), setting.origin)
     return layer
 
 
+def _value(key: str, setting: Setting, folder: Path) -> Any:
+    value = setting.value
+    if value == "auto" and key.startswith(("model.", "train.")) and key not in KEYS_THAT_TAKE_AUTO:
+        return None
+    if key.endswith(".files") and isinstance(value, list):
+        parts = (_layer(iter(part.items()), folder) for part in value)
+        return [{k.rpartition(".")[2]: s.value for k, s in part.items()} for part in parts]
+    if key in PATH_KEYS and isinstance(value, list):
+        return [_value(key, Setting(path, setting.origin), folder) for path in value]
+    if key not in (*PATH_KEYS, "extends") or value is None:
+        return value
+    if not value or any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value):
+        raise InputError(f"{setting.origin}: {excerpt(value)} is not a path.")
+    return value if key == "extends" else anchor_path(value, folder)
+
+
 def _suggestion(key: str) -> str:
-    """Compares last parts, which also finds a key that stands in the wrong section."""
-    section, _, name = key.rpartition(".")
-    # Of keys with the same last part, the one in the same section comes last and wins.
-    known = sorted([*KEYS, *SECTIONS, "extends"], key=lambda k: k.rpartition(".")[0] == section)
-    by_name = {k.rpartition(".")[2]: k for k in known}
-    close = difflib.get_close_matches(name.lower()[:100], by_name, n=1)
-    return f" Did you mean {by_name[close[0]]}?" if close else " docs/configs.md lists the keys."
+    """The same name in another section, or else a like name in this one."""
+    section, _, name = key.lower()[:100].rpartition(".")
+    known = [k.rpartition(".") for k in [*KEYS, *SECTIONS, "extends"]]
+    siblings = {last: f"{first}{dot}{last}" for first, dot, last in known if first == section}
+    elsewhere = ["".join(parts) for parts in known if parts[2] == name]
+    alike = [siblings[last] for last in difflib.get_close_matches(name, siblings, n=1)]
+    if close := elsewhere or alike:
+        return f" Did you mean {siblings.get(name, close[0])}?"
+    return " `transformer-cli configs --keys` lists the keys."

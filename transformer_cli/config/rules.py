@@ -1,23 +1,44 @@
-"""Which keys have no effect, given the others. No such key is accepted in silence."""
+"""How keys bear on one another: which have no effect, and which a later one replaces."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from transformer_cli.config.schema import SPLITS, SYNTHETIC_KEYS, TEXT_KEYS
-from transformer_cli.synthetic import PUZZLES
+from transformer_cli.config.schema import DATA_KEYS, SPLITS, SYNTHETIC_KEYS, TEXT_KEYS
+
+LAYOUT = ("columns", "header", "quoted", "delimiter")
+
+
+def _split_keys(split: str, *names: str) -> list[str]:
+    return [f"task.{split}.{name}" for name in names]
+
 
 # Keys on the left and keys on the right are two ways to say one thing.
 ALTERNATIVES = [
     (["train.steps"], ["train.epochs"]),
     (["train.batch_size"], ["train.batch_tokens"]),
+    *((_split_keys(split, "file"), _split_keys(split, "files")) for split in SPLITS),
     *(
-        (
-            [f"task.{split}.{key}" for key in ("file", "columns", "header", "quoted")],
-            [f"task.{split}.{key}" for key in ("source", "target")],
-        )
+        (_split_keys(split, "file", "files", *LAYOUT), _split_keys(split, "source", "target"))
         for split in SPLITS
     ),
 ]
+
+
+def replaced_keys(given: Collection[str]) -> Iterator[str]:
+    """The keys of earlier layers, and the defaults, that a layer with these keys puts aside."""
+    for left, right in ALTERNATIVES:
+        for one, other in [(left, right), (right, left)]:
+            yield from other if any(key in given for key in one) else []
+
+
+def keys_about_earlier_files(given: Collection[str]) -> Iterator[str]:
+    """What describes one corpus does not hold for the corpus that a later layer names."""
+    for split in SPLITS:
+        if any(key in given for key in _split_keys(split, "file", "files", "source", "target")):
+            yield from _split_keys(split, *LAYOUT)
+            if split == "train":
+                yield from (key for key in DATA_KEYS if not key.startswith("task.train."))
+                yield "task.tokenized"
 
 
 class Unused(NamedTuple):
@@ -27,15 +48,16 @@ class Unused(NamedTuple):
 
 def unused_keys(values: Mapping[str, object]) -> Iterator[Unused]:
     """`values` must hold `task.name`, `train.optimizer` and `train.best_by`."""
-    name = str(values["task.name"])
-    if name == "text":
+    if values["task.name"] == "text":
         foreign = [key for key in SYNTHETIC_KEYS if key not in TEXT_KEYS]
     else:
         foreign = [key for key in TEXT_KEYS if key not in SYNTHETIC_KEYS]
         foreign += ["train.epochs", "train.batch_tokens", "train.shortlist"]
-        foreign += [] if PUZZLES[name].uses_symbols else ["task.symbols"]
     yield from (Unused(key, "task.name") for key in foreign)
     if values["train.optimizer"] == "adamw":
-        yield from (Unused(f"train.muon_{key}", "train.optimizer") for key in ("lr", "momentum"))
+        yield from (
+            Unused(f"train.muon_{key}", "train.optimizer")
+            for key in ("lr", "momentum", "iterations")
+        )
     if values["train.best_by"] == "last":
         yield Unused("train.patience", "train.best_by")

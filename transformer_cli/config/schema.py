@@ -1,10 +1,16 @@
-"""Every config key, with its type, its range and its default for the copy task."""
+"""Every config key, with its type, its range and its default. A task may bring other defaults.
 
+A stored run lacks the keys that are added later, so a new key's default here must be the value
+with which such a run behaves as it did.
+"""
+
+from dataclasses import fields
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from transformer_cli import limits
+from transformer_cli.model.config import ModelConfig
 
 
 def _whole_number(value: Any) -> Any:
@@ -20,29 +26,10 @@ Rate = Annotated[float, Field(gt=0, le=1e30)]
 Length = Annotated[Count, Field(le=limits.SENTENCE_TOKENS)]
 Layers = Annotated[Count, Field(le=limits.LAYERS)]
 Auto = Literal["auto"]
+Column = Annotated[Count | Annotated[str, Field(pattern=r"\D")], Field(union_mode="left_to_right")]
+TokenKind = Literal["auto", "word", "char", "nfd", "bpe"]
 
-TEXT_DEFAULTS: dict[str, object] = {
-    "model.d_model": 128,
-    "model.d_ff": 384,
-    "model.encoder_layers": 3,
-    "model.decoder_layers": 3,
-    "model.dropout": 0.2,
-    "model.inner_dropout": 0.0,
-    "model.tie_embeddings": True,
-    "train.epochs": 15,
-    "train.batch_tokens": "auto",
-    "train.lr": 5e-3,
-    "train.muon_lr": 0.01,
-    "train.muon_momentum": 0.95,
-    "train.warmup_steps": 100,
-    "train.label_smoothing": 0.1,
-    "train.weight_decay": 0.05,
-    "train.average_decay": 0.99,
-    "train.best_by": "chrf",
-    "train.patience": 5,
-    "train.eval_every": "auto",
-    "train.checkpoint_every": 200,
-}
+POSITION_SCHEMES = ("sinusoidal", "learned", "rotary", "relative", "none")
 
 
 class Section(BaseModel):
@@ -51,9 +38,10 @@ class Section(BaseModel):
 
 class SyntheticConfig(Section):
     name: str = "copy"
-    symbols: Annotated[Count, Field(ge=2, le=limits.VOCABULARY)] = 10
+    symbols: Annotated[Count, Field(ge=2, le=limits.VOCABULARY)] | None = None  # a puzzle's to set
     min_length: Length = 1
     max_length: Length = 10
+    held_out: bool | Auto = "auto"
 
     @model_validator(mode="after")
     def _lengths_are_in_order(self) -> Self:
@@ -65,68 +53,38 @@ class SyntheticConfig(Section):
 
 
 class Split(Section):
-    """Where one split's sentence pairs are: in a TSV `file`, or in `source` and `target`."""
+    """Where one split's pairs are: in a `file`, in `source` and `target`, or in several `files`."""
 
     file: str | None = None
-    columns: tuple[Count, Count] | Auto = "auto"
+    columns: tuple[Column, Column] | Auto = "auto"
     header: bool | Auto = "auto"
     quoted: bool | Auto = "auto"
+    delimiter: Literal["auto", "tab", "comma", "semicolon"] = "auto"
     source: str | None = None
-    target: str | None = None
+    target: str | tuple[str, ...] | None = None
+    files: "tuple[Split, ...] | None" = None
 
     @model_validator(mode="after")
     def _names_its_files(self) -> Self:
-        if not (self.file or (self.source and self.target)):
-            raise ValueError("give one TSV `file`, or both `source` and `target`")
+        if sum(map(bool, [self.file, self.files, self.source and self.target])) != 1:
+            raise ValueError("give one `file`, or both `source` and `target`, or a list of these")
         return self
 
 
 class TextConfig(Section):
-    name: Literal["text"]
+    name: Literal["text"] = "text"
     train: Split
     valid: Split | None = None
     test: Split | None = None
-    tokenizer: Literal["word", "char", "bpe"] = "bpe"
+    held_out: bool | Auto = "auto"
+    tokenizer: TokenKind = "auto"
+    source_tokenizer: TokenKind = "auto"
+    target_tokenizer: TokenKind = "auto"
     vocab_size: Annotated[Count, Field(ge=5, le=limits.VOCABULARY)] | Auto = "auto"
     max_length: Length = 256
     tokenized: bool = False
-
-
-class ModelConfig(Section):
-    d_model: Count = 64
-    heads: Count = 4
-    d_ff: Count = 128
-    encoder_layers: Layers = 2
-    decoder_layers: Layers = 2
-    dropout: Share = 0.0
-    inner_dropout: Share | Auto = "auto"
-    positions: Literal["sinusoidal", "learned", "rotary", "relative", "none"] = "sinusoidal"
-    tie_embeddings: bool = False
-    quiet_start: bool = True
-
-    def parameters(self, vocabulary: int, learned_positions: int = 0) -> int:
-        """The model's size, counted without building it."""
-        width = self.d_model
-        norm = 2 * width
-        attention = 4 * (width + 1) * width + norm
-        feed_forward = (width + 1) * self.d_ff + (self.d_ff + 1) * width + norm
-        return (
-            self.encoder_layers * (attention + feed_forward)
-            + self.decoder_layers * (2 * attention + feed_forward)
-            + 2 * norm
-            + vocabulary * (width * (1 if self.tie_embeddings else 3) + 1)
-            + (2 * learned_positions * width if self.positions == "learned" else 0)
-        )
-
-    @model_validator(mode="after")
-    def _heads_fit(self) -> Self:
-        if self.d_model % self.heads:
-            raise ValueError(
-                f"model.heads ({self.heads}) must divide model.d_model ({self.d_model})"
-            )
-        if self.positions == "rotary" and self.d_model // self.heads % 2:
-            raise ValueError("rotary positions need model.d_model / model.heads to be even")
-        return self
+    normalize: bool = False
+    augment: bool = False
 
 
 class TrainConfig(Section):
@@ -139,6 +97,7 @@ class TrainConfig(Section):
     lr: Rate = 0.01
     muon_lr: Rate = 0.015
     muon_momentum: Share = 0.5
+    muon_iterations: Annotated[Count, Field(le=20)] = 5
     schedule: Literal["linear", "inverse_sqrt"] = "linear"
     warmup_steps: CountOrZero = 10
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
@@ -146,7 +105,7 @@ class TrainConfig(Section):
     shortlist: Annotated[CountOrZero, Field(le=limits.VOCABULARY)] = 0
     clip_norm: Annotated[float, Field(ge=0)] = 1.0
     average_decay: Share = 0.0
-    best_by: Literal["last", "loss", "chrf", "exact_match"] = "last"
+    best_by: Literal["last", "loss", "exact_match", "chrf", "bleu", "wer", "cer"] = "last"
     patience: CountOrZero = 0
     eval_every: Count | Auto = 50
     eval_examples: Annotated[Count, Field(le=limits.SAMPLES)] = 1000
@@ -155,36 +114,69 @@ class TrainConfig(Section):
     threads: Annotated[Count, Field(le=1024)] | Auto = "auto"
 
 
+TaskConfig = SyntheticConfig | TextConfig
+
+
 class Config(Section):
     seed: CountOrZero = 0
-    task: SyntheticConfig | TextConfig
+    task: TaskConfig
     model: ModelConfig
     train: TrainConfig
 
-    @model_validator(mode="after")
-    def _model_is_within_the_limit(self) -> Self:
-        size = self.task.vocab_size if isinstance(self.task, TextConfig) else self.task.symbols
-        parameters = self.model.parameters(0 if size == "auto" else size)
-        if parameters > limits.PARAMETERS:
-            raise ValueError(
-                f"the model would have {parameters:,} parameters, above the limit of "
-                f"{limits.PARAMETERS:,}. Lower model.d_model, model.d_ff, the layer counts "
-                "or the vocabulary"
-            )
-        return self
+
+def task_schema(name: str) -> type[TaskConfig]:
+    return TextConfig if name == "text" else SyntheticConfig
+
+
+def _keys(prefix: str, section: type[Section], *names: str) -> dict[str, Any]:
+    own = {name: section.model_fields[name] for name in names or section.model_fields}
+    return {prefix + name: field for name, field in own.items() if name not in SPLITS}
+
+
+def _model_type(name: str, plain_type: Any) -> Any:
+    """`ModelConfig` knows nothing of pydantic, so its ranges are added here."""
+    ranges = {int: Layers if name.endswith("_layers") else Count, float: Share}
+    return Share | Auto if name == "inner_dropout" else ranges.get(plain_type, plain_type)
+
+
+def key_type(key: str, task: str) -> Any:
+    if key.startswith("model."):
+        return _model_type(key.removeprefix("model."), _MODEL_FIELDS[key].type)
+    return _fields_of(task).get(key, _FIELDS[key]).rebuild_annotation()
+
+
+def default_settings(task: str) -> dict[str, Any]:
+    """The defaults of the keys that this kind of task has, apart from those of its files."""
+    own = {key: field.default for key, field in _fields_of(task).items()}
+    defaults = {key: field.default for key, field in _MODEL_FIELDS.items()} | own
+    return {key: defaults[key] for key in KEYS if defaults.get(key) is not None}
+
+
+def _fields_of(task: str) -> dict[str, Any]:
+    shared = _keys("", Config, "seed") | _keys("train.", TrainConfig)
+    return shared | _keys("task.", task_schema(task))
 
 
 SPLITS = ("train", "valid", "test")
-PATH_KEYS = {f"task.{split}.{key}" for split in SPLITS for key in ("file", "source", "target")}
-SYNTHETIC_KEYS = [f"task.{key}" for key in SyntheticConfig.model_fields]
-TEXT_KEYS = [
-    *(f"task.{key}" for key in TextConfig.model_fields if key not in SPLITS),
-    *(f"task.{split}.{key}" for split in SPLITS for key in Split.model_fields),
-]
-DATA_KEYS = {key for key in TEXT_KEYS if key.count(".") == 2}  # where the sentences are
+_SPLIT_FIELDS = {k: f for split in SPLITS for k, f in _keys(f"task.{split}.", Split).items()}
+_MODEL_FIELDS = {f"model.{field.name}": field for field in fields(ModelConfig)}
+_FIELDS = _fields_of("copy") | _fields_of("text") | _SPLIT_FIELDS
+
+DATA_KEYS = [*_SPLIT_FIELDS]  # where the sentences are, and how to read them
+PATH_KEYS = {key for key in DATA_KEYS if key.endswith((".file", ".source", ".target"))}
+SYNTHETIC_KEYS = [*_keys("task.", SyntheticConfig)]
+TEXT_KEYS = [*_keys("task.", TextConfig), *DATA_KEYS]
 KEYS = [
     "seed",
     *dict.fromkeys(SYNTHETIC_KEYS + TEXT_KEYS),
-    *(f"model.{key}" for key in ModelConfig.model_fields),
-    *(f"train.{key}" for key in TrainConfig.model_fields),
+    *_MODEL_FIELDS,
+    *_keys("train.", TrainConfig),
 ]
+# For any other key of `model` and `train`, `auto` is the same as leaving it out.
+KEYS_THAT_TAKE_AUTO = {
+    "model.inner_dropout",
+    "train.batch_tokens",
+    "train.eval_every",
+    "train.precision",
+    "train.threads",
+}

@@ -1,24 +1,46 @@
-"""A checked config as flat dotted keys, for comparing, and as YAML, for storing."""
+"""Settings are a config as flat dotted keys, which are easy to stack, compare and store."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
+from pydantic import BaseModel, ValidationError
 
 from transformer_cli.config.rules import ALTERNATIVES, unused_keys
-from transformer_cli.config.schema import Config
+from transformer_cli.config.schema import DATA_KEYS, Config, TaskConfig, task_schema
+from transformer_cli.errors import InputError
 
 Settings = dict[str, Any]
+SectionType = TypeVar("SectionType", bound=BaseModel)
+
+
+def config_from(settings: Settings, name: str) -> Config:
+    """Checks what spans several keys. `name` says in an error where the settings come from."""
+    tree: Settings = {"model": {}, "train": {}} | nested(settings)
+    return _checked(Config, tree | {"task": task_config_from(settings, name)}, "", name)
+
+
+def task_config_from(settings: Settings, name: str) -> TaskConfig:
+    return _checked(task_schema(settings["task.name"]), nested(settings)["task"], "task", name)
 
 
 def settings_of(config: Config) -> Settings:
     """Every key that has an effect, with its value."""
-    values = dict(_flattened(config.model_dump(mode="json", exclude_none=True)))
+    values = dict(flattened(config.model_dump(mode="json", exclude_none=True)))
     idle = {unused.key for unused in unused_keys(values)}
     for left, right in ALTERNATIVES:
         if values.keys() & right:
             idle.update(left)
     return {key: value for key, value in values.items() if key not in idle}
+
+
+def without_files(settings: Settings) -> Settings:
+    """All but where the data is. It may move, and is known by its content."""
+    return {key: value for key, value in settings.items() if key not in DATA_KEYS}
+
+
+def only_files(settings: Settings) -> Settings:
+    return {key: value for key, value in settings.items() if key in DATA_KEYS}
 
 
 def to_yaml(config: Config) -> str:
@@ -45,9 +67,21 @@ def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
     return tree
 
 
-def _flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{name}.")
         else:
-            yield prefix + name, value
+            yield f"{prefix}{name}", value
+
+
+def _checked(schema: type[SectionType], tree: Settings, section: str, name: str) -> SectionType:
+    try:
+        return schema.model_validate(tree)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    location = ".".join(filter(None, [section, *map(str, problem["loc"])]))
+    if problem["type"] == "missing":
+        raise InputError(f"{name}: {location} is needed, as in `train: pairs.tsv` under task.")
+    cause = problem["msg"].removeprefix("Value error, ")
+    raise InputError(f"{name}: {f'{location}: ' if problem['loc'] else ''}{cause}.")

@@ -1,10 +1,11 @@
 """The configs and data that come with the package, and how a config's paths are read."""
 
 import os
+import re
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
-# A wheel carries the checkout's configs/ and data/numbers/ inside the package.
+# A wheel carries the checkout's configs/, data/numbers/ and docs/configs.md inside the package.
 _ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
 
 WORKING_FOLDER_PREFIX = "cwd:"
@@ -15,6 +16,13 @@ def shipped_configs() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in (_ROOT / "configs").glob("*.yaml")))
 
 
+def documented_keys() -> list[list[str]]:
+    """The rows of the manual's tables of keys: the key, its two defaults and its meaning."""
+    page = re.sub(r"\[([^]]+)\]\([^)]+\)|`", r"\1", (_ROOT / "docs/configs.md").read_text("utf-8"))
+    rows = [line.strip("| ").split(" | ") for line in page.splitlines() if line.startswith("| ")]
+    return [row for row in rows if len(row) == 4 and row[0] != "key"]
+
+
 def anchor_path(text: str, folder: Path) -> str:
     """A config's path, spelled so that it means the same file from any working folder."""
     if text.startswith(SHIPPED_PREFIX):
@@ -22,7 +30,7 @@ def anchor_path(text: str, folder: Path) -> str:
     if text.startswith(WORKING_FOLDER_PREFIX):
         folder, text = Path(), text.removeprefix(WORKING_FOLDER_PREFIX)
     path = folder / os.path.expanduser(text)  # noqa: PTH111 (never raises)
-    # A link keeps its own name, which says whether the file is gzipped.
+    # A link keeps its own name, which says whether the file is compressed.
     return str(Path(os.path.realpath(path.parent), path.name))
 
 

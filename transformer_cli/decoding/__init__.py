@@ -1,1 +1,1 @@
-"""From a trained model to text: loading, greedy and beam search, and scores."""
+"""From a model to text: greedy and beam search, and the translator that wraps them."""

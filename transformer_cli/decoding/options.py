@@ -1,30 +1,60 @@
 """The settings of a search, checked before torch is imported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any, Self
 
 from transformer_cli import limits
 from transformer_cli.errors import InputError
 
+RANGES: dict[str, tuple[Any, int, int]] = {
+    "beam": (Integral, 1, limits.BEAM),
+    "n_best": (Integral, 1, limits.BEAM),
+    "length_penalty": (Real, 0, 10),
+    "max_length": (Integral, 1, limits.OUTPUT_TOKENS),
+    "batch_size": (Integral, 1, limits.BATCH_SENTENCES),
+}
+
 
 @dataclass(frozen=True)
 class Search:
+    """Errors put an option's name in `backticks`, for the command line to spell in its own way."""
+
     beam: int = 1
     n_best: int | None = None
-    length_penalty: float = 1.0
+    length_penalty: float | None = None
     max_length: int | None = None  # tokens, </s> included; None follows each source's length
     batch_size: int = 128
     cache: bool = True
 
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Self:
+        names = [field.name for field in fields(cls)]
+        if unknown := options.keys() - names:
+            raise InputError(f"`{min(unknown)}` is no option. They are {', '.join(names)}.")
+        return cls(**options)
+
+    @property
+    def penalty(self) -> float:
+        return 1.0 if self.length_penalty is None else self.length_penalty
+
     def __post_init__(self) -> None:
-        ranges = {
-            "--beam": (self.beam, 1, limits.BEAM),
-            "--length-penalty": (self.length_penalty, 0, 10),
-            "--max-length": (self.max_length, 1, limits.OUTPUT_TOKENS),
-            "--batch-size": (self.batch_size, 1, limits.BATCH_SENTENCES),
-            "--n-best": (self.n_best, 1, limits.BEAM),
-        }
-        for option, (value, lowest, highest) in ranges.items():
-            if value is not None and not lowest <= value <= highest:
-                raise InputError(f"{option} is {value}, but runs from {lowest} to {highest:,}.")
+        for name, (kind, lowest, highest) in RANGES.items():
+            value = getattr(self, name)
+            if value is None and getattr(Search, name) is None:
+                continue
+            if (
+                isinstance(value, bool)
+                or not isinstance(value, kind)
+                or not lowest <= value <= highest
+            ):
+                noun = "whole number" if kind is Integral else "number"
+                raise InputError(
+                    f"`{name}` is {value!r}, but takes a {noun} from {lowest} to {highest:,}."
+                )
+        if not isinstance(self.cache, bool):
+            raise InputError(f"`cache` is {self.cache!r}, but takes True or False.")
         if (self.n_best or 1) > self.beam:
-            raise InputError(f"--n-best {self.n_best} needs --beam {self.n_best} or more.")
+            raise InputError(f"`n_best` {self.n_best} needs `beam` {self.n_best} or more.")
+        if self.length_penalty is not None and self.beam == 1:
+            raise InputError("`length_penalty` has no effect on greedy decoding. Raise `beam`.")

@@ -1,16 +1,14 @@
-"""Two ways to ask the model for the next token. A search works with either."""
+"""Ways to ask the model for the next token. A search works with any of them."""
 
-import math
-from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from transformer_cli.model import masks
-from transformer_cli.model.cache import DecoderCache
+from transformer_cli.data.tokenizers import END, START
+from transformer_cli.fast.topk import top_k
+from transformer_cli.model.cache import KeyValues, LayerCache
 from transformer_cli.model.transformer import Transformer
-from transformer_cli.tasks.vocabulary import PAD, START
 
 
 class Hypothesis(NamedTuple):
@@ -18,61 +16,78 @@ class Hypothesis(NamedTuple):
     logprob: float
     finished: bool  # False if the length limit came before </s>
 
+    @classmethod
+    def of(cls, ids: list[int], logprob: float) -> "Hypothesis":
+        finished = ids[-1] == END
+        return cls(ids[:-1] if finished else ids, logprob, finished)
 
-class Stepper(ABC):
-    """Holds a batch's memory. Every sentence has equally many hypotheses, in adjacent rows."""
+    def score(self, length_penalty: float) -> float:
+        """What beam search ranks by: the log-probability over a power of the length."""
+        return self.logprob / max(1, len(self.ids) + self.finished) ** length_penalty
+
+
+class Stepper:
+    """Runs the whole model at every step. It keeps a row of `context` for each hypothesis."""
 
     def __init__(self, model: Transformer, source: Tensor, source_mask: Tensor) -> None:
-        self.model = model
-        self.source_mask = source_mask
-        self.memory = model.encode(source, source_mask)
+        self.model, self.context, self.source_mask = model, source, source_mask
 
     def start(self) -> Tensor:
-        return torch.full((len(self.memory), 1), START, device=self.memory.device)
+        return torch.full((len(self.context), 1), START, device=self.context.device)
 
     def log_probs(self, prefixes: Tensor) -> Tensor:
         """(hypothesis, target) ids to (hypothesis, vocabulary) for the token after each."""
-        log_probs = self.model.generator(self._newest_vectors(prefixes))
-        log_probs[:, PAD] = log_probs[:, START] = -math.inf  # neither can be part of an output
-        return log_probs
+        return self.model(self.context, prefixes, self.source_mask)[:, -1]
+
+    def best_tokens(self, prefixes: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """The log-probabilities and ids of the likeliest. <pad> and <s> are never among them."""
+        allowed = self.log_probs(prefixes)[:, END:]
+        log_probs, tokens = top_k(allowed, min(count, allowed.size(1)))
+        return log_probs, tokens + END
 
     def keep(self, hypotheses: Tensor, sentences: Tensor | None) -> None:
-        """Goes on with these rows only. `sentences` is None when all of them go on."""
-        if sentences is not None:
-            self.memory, self.source_mask = self.memory[sentences], self.source_mask[sentences]
-
-    @abstractmethod
-    def _newest_vectors(self, prefixes: Tensor) -> Tensor: ...
+        """Goes on with these rows. `sentences` says which remain, and is None if all do."""
+        self.context, self.source_mask = self.context[hypotheses], self.source_mask[hypotheses]
 
 
 class TextbookStepper(Stepper):
-    """Runs the decoder over the whole prefix at every step, and uses only the last row."""
+    """Encodes once. Runs the decoder over the whole prefix, and uses only the last row."""
 
-    def _newest_vectors(self, prefixes: Tensor) -> Tensor:
-        each = len(prefixes) // len(self.memory)
-        memory = self.memory.repeat_interleave(each, dim=0)
-        source_mask = self.source_mask.repeat_interleave(each, dim=0)
-        causal = masks.subsequent_mask(prefixes.size(1), prefixes.device)
-        return self.model.decode(memory, source_mask, prefixes, causal)[:, -1]
+    def __init__(self, model: Transformer, source: Tensor, source_mask: Tensor) -> None:
+        super().__init__(model, model.encode(source, source_mask), source_mask)
+
+    def log_probs(self, prefixes: Tensor) -> Tensor:
+        vectors = self.model.decode(self.context, self.source_mask, prefixes)
+        return self.model.generator(vectors[:, -1])
 
 
-class CachedStepper(Stepper):
+class CachedStepper(TextbookStepper):
     """Runs the decoder on the newest token alone."""
 
     def __init__(self, model: Transformer, source: Tensor, source_mask: Tensor) -> None:
         super().__init__(model, source, source_mask)
-        self.cache = DecoderCache(len(model.decoder.layers))
+        self.cache = [LayerCache(KeyValues(), KeyValues()) for _ in model.decoder.layers]
+
+    def log_probs(self, prefixes: Tensor) -> Tensor:
+        newest = prefixes[:, self.cache[0].target.length :]
+        vectors = self.model.decode(self.context, self.source_mask, newest, cache=self.cache)
+        self.context = self.context[:, :0]  # the cache now has all of the memory
+        return self.model.generator(vectors[:, -1])
 
     def keep(self, hypotheses: Tensor, sentences: Tensor | None) -> None:
-        super().keep(hypotheses, sentences)
-        self.cache.keep_hypotheses(hypotheses)
-        if sentences is not None:
-            self.cache.keep_sentences(sentences)
+        for layer in self.cache:
+            layer.target.keep(hypotheses)
+        if (rows := self._memory_rows(hypotheses, sentences)) is not None:
+            super().keep(rows, sentences)
+            for layer in self.cache:
+                layer.memory.keep(rows)
 
-    def _newest_vectors(self, prefixes: Tensor) -> Tensor:
-        last_causal_row = self.source_mask.new_ones(1, 1, prefixes.size(1))
-        newest = prefixes[:, -1:]
-        vectors = self.model.decode(
-            self.memory, self.source_mask, newest, last_causal_row, self.cache
-        )
-        return vectors[:, -1]
+    def _memory_rows(self, hypotheses: Tensor, sentences: Tensor | None) -> Tensor | None:
+        return hypotheses
+
+
+class SharedMemoryStepper(CachedStepper):
+    """Keeps one memory for all the hypotheses of a sentence. Only `fused_attention` allows it."""
+
+    def _memory_rows(self, hypotheses: Tensor, sentences: Tensor | None) -> Tensor | None:
+        return sentences

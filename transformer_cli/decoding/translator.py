@@ -1,31 +1,26 @@
-"""A model with its vocabulary: text in, text out."""
+"""A model with its tokenizers: text in, text out."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
-from typing import Any
+from itertools import product
+from typing import Any, Self
 
 import torch
 
 from transformer_cli import limits
-from transformer_cli.config.schema import Config, SyntheticConfig
-from transformer_cli.decoding.beam import beam_search
-from transformer_cli.decoding.greedy import greedy_search
+from transformer_cli.config.schema import Config
+from transformer_cli.data.codec import Codec, Source
+from transformer_cli.data.examples import Lengths
+from transformer_cli.data.kinds import task_of
+from transformer_cli.data.tokenizers import UNKNOWN
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.steppers import CachedStepper, Hypothesis, TextbookStepper
-from transformer_cli.decoding.workers import map_over_cores
+from transformer_cli.decoding.searcher import Searcher
+from transformer_cli.decoding.steppers import Hypothesis
+from transformer_cli.devices import choose_device
+from transformer_cli.errors import InputError, excerpt
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.runs.folder import Run
-from transformer_cli.runs.record import Lengths
-from transformer_cli.tasks.batches import make_source
-from transformer_cli.tasks.examples import encode_checked
-from transformer_cli.tasks.generated import puzzle_of
-from transformer_cli.tasks.vocabulary import UNKNOWN, Vocabulary
-
-# A batch closes early at either of these, so that long lines and wide beams fit in memory.
-MOST_ATTENTION_CELLS = 2**24
-MOST_HYPOTHESIS_TOKENS = 2**16
+from transformer_cli.runs.weights import count_parameters, fresh_model, stored_model
 
 
 @dataclass(frozen=True)
@@ -33,106 +28,125 @@ class Output:
     output: str
     logprob: float  # natural log, summed over the tokens and </s>
     finished: bool  # False if the length limit cut it
+    score: float  # what ranks it among other outputs
 
 
 @dataclass(frozen=True)
 class Decoded(Output):
     source: str
     alternatives: list[Output]  # the n best, the output itself first; empty unless asked for
-    length: int  # of the source, in the task's unit
+    length: int  # of the source's longest sentence, in the task's unit
     unknowns: int  # source tokens that the vocabulary lacks
 
 
-@dataclass
 class Translator:
-    model: Transformer
-    vocabulary: Vocabulary
-    config: Config
-    lengths: Lengths
-    run: Run | None = None  # None for fresh weights
+    def __init__(
+        self,
+        model: Transformer,
+        codec: Codec,
+        config: Config,
+        lengths: Lengths,
+        run: Run | None = None,  # None for fresh weights
+    ) -> None:
+        self.model, self.codec, self.config, self.lengths = model, codec, config, lengths
+        self.run, self.task = run, task_of(config.task)
+        self.searcher = Searcher(model, codec.target.decode)
+
+    @classmethod
+    def of_run(cls, run: Run, device: str | torch.device) -> Self:
+        place, codec = choose_device(device), run.read_codec()
+        model = stored_model(run, codec).to(place).eval()
+        return cls(model, codec, run.config, run.record.lengths, run)
+
+    @classmethod
+    def untrained(cls, config: Config, codec: Codec, lengths: Lengths, device: str) -> Self:
+        place = choose_device(device)
+        count_parameters(config, codec, lengths)
+        return cls(fresh_model(config, codec, lengths).to(place).eval(), codec, config, lengths)
 
     @property
     def device(self) -> torch.device:
-        return self.model.generator.projection.weight.device
+        return self.searcher.device
+
+    @property
+    def lost_tricks(self) -> list[str]:
+        return self.searcher.lost_tricks
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Of the data that it was trained on."""
+        return self.run.record.data_digests if self.run else {}
 
     @property
     def trained_lengths(self) -> range:
-        task = self.config.task
-        if isinstance(task, SyntheticConfig):
-            return range(task.min_length, task.max_length + 1)
-        return range(1, self.lengths.longest_source + 1)
+        return self.task.trained_lengths(self.lengths)
 
     def decode(self, texts: Iterable[str], **options: Any) -> list[Decoded]:
         """One result for each text, in order. `options` are the fields of `Search`."""
-        if isinstance(texts, str):
-            raise TypeError("decode takes a list of sentences, as in decode([text])")
-        return self.search(list(texts), Search(**options))
+        return self.search(checked_texts(texts, "texts"), Search.of(options))
 
     def search(
         self, texts: Sequence[str], search: Search, where: str = "text", first: int = 1
     ) -> list[Decoded]:
         """Errors name a text by `where` and its number, counting from `first`."""
-        sources = [
-            encode_checked(self.vocabulary, text, f"{where} {number}")
-            for number, text in enumerate(texts, start=first)
-        ]
-        found = [[Hypothesis([], 0.0, True)]] * len(texts)  # an empty line gives an empty line
-        widths = {i: len(sources[i]) + 1 for i, text in enumerate(texts) if text.strip()}
-        batches = [*batches_by_length(widths, search)][::-1]  # the slowest start first
-        inputs = [[sources[index] for index in batch] for batch in batches]
-        results = map_over_cores(partial(self._search_batch, search=search), inputs, self.device)
-        for index, hypotheses in zip(chain(*batches), chain(*results), strict=True):
-            found[index] = hypotheses
+        texts = [text.rstrip("\r\n") for text in texts]
+        lines = [self.encode(text, f"{where} {n}") for n, text in enumerate(texts, start=first)]
+        sources = [sentence.ids for line in lines for sentence in line]
+        output_limits = [self.output_limit(source, search) for source in sources]
+        found = iter(self.searcher.search(sources, output_limits, search))
         return [
-            self._decoded(text, source, hypotheses, search.n_best or 0)
-            for text, source, hypotheses in zip(texts, sources, found, strict=True)
+            self._decoded(text, line, [next(found) for _ in line], search)
+            for text, line in zip(texts, lines, strict=True)
         ]
+
+    def encode(self, line: str, where: str) -> list[Source]:
+        """A line's sentences. An empty line has none."""
+        sentences = self.codec.sentences(line)
+        return [self.codec.encode_source(text, where) for text in sentences if text.strip()]
 
     def output_limit(self, source: Sequence[int], search: Search) -> int:
         return search.max_length or min(
             self.lengths.output_limit(len(source)), limits.OUTPUT_TOKENS
         )
 
-    @torch.inference_mode()
-    def _search_batch(self, sources: Sequence[list[int]], search: Search) -> list[list[Hypothesis]]:
-        stepper_type = CachedStepper if search.cache else TextbookStepper
-        stepper = stepper_type(self.model, *make_source(sources, self.device))
-        output_limits = [self.output_limit(source, search) for source in sources]
-        if search.beam == 1:
-            return [[hypothesis] for hypothesis in greedy_search(stepper, output_limits)]
-        return beam_search(stepper, output_limits, search.beam, search.length_penalty)
-
     def _decoded(
-        self, text: str, source: list[int], hypotheses: list[Hypothesis], n_best: int
+        self, text: str, line: list[Source], found: list[list[Hypothesis]], search: Search
     ) -> Decoded:
-        outputs = [
-            Output(self.vocabulary.decode(ids), logprob, finished)
-            for ids, logprob, finished in hypotheses[: max(1, n_best)]
-        ]
-        task = self.config.task
+        count, outputs = search.n_best or 1, [Output("", 0.0, True, 0.0)]
+        for source, hypotheses in zip(line, found, strict=True):
+            own = [
+                Output(
+                    self.codec.decode(h.ids, source), h.logprob, h.finished, h.score(search.penalty)
+                )
+                for h in hypotheses[:count]
+            ]
+            joined = (_joined(*parts) for parts in product(outputs, own))
+            outputs = sorted(joined, key=lambda output: -output.score)[:count]
         return Decoded(
             **vars(outputs[0]),
             source=text,
-            alternatives=outputs[:n_best],
-            length=puzzle_of(task).length(text.split())
-            if isinstance(task, SyntheticConfig)
-            else len(source),
-            unknowns=source.count(UNKNOWN),
+            alternatives=outputs if search.n_best else [],
+            length=self.task.length(text, max((len(source.ids) for source in line), default=0)),
+            unknowns=sum(source.ids.count(UNKNOWN) for source in line),
         )
 
 
-def batches_by_length(widths: Mapping[int, int], search: Search) -> Iterator[list[int]]:
-    """Groups the keys of `widths` by like values, so that little of a batch is padding."""
-    batch: list[int] = []
-    for index in sorted(widths, key=widths.__getitem__):
-        size, width = len(batch) + 1, widths[index]
-        if batch and (
-            size > search.batch_size
-            or size * width**2 > MOST_ATTENTION_CELLS
-            or size * search.beam * width > MOST_HYPOTHESIS_TOKENS
-        ):
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch
+def checked_texts(texts: Iterable[str], name: str) -> list[str]:
+    """For Python calls. An open file will do, with or without a byte-order mark."""
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise InputError(f"`{name}` takes a list of sentences, as in [{excerpt(texts)}].")
+    listed = list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise InputError(f"`{name}[{index}]` is {excerpt(text)}, but should be a string.")
+    return [text.removeprefix("\ufeff") for text in listed]
+
+
+def _joined(first: Output, second: Output) -> Output:
+    space = " " if first.output and not first.output.endswith(tuple("。！？")) else ""
+    return Output(
+        first.output + space + second.output,
+        first.logprob + second.logprob,
+        first.finished and second.finished,
+        first.score + second.score,
+    )

@@ -3,16 +3,17 @@
 import json
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
-from transformer_cli.config.schema import TextConfig
-from transformer_cli.config.settings import Settings, settings_of
+from transformer_cli.config.schema import SPLITS
+from transformer_cli.config.settings import Settings, only_files, without_files
 from transformer_cli.errors import InputError
-from transformer_cli.runs.folder import Run, is_run
-
-SCORES = ("exact_match", "bleu", "chrf", "loss", "train_seconds")
+from transformer_cli.evaluation.metrics import SCORES
+from transformer_cli.model_code import describe_edits
+from transformer_cli.runs.folder import MECHANICAL_KEYS, Run, is_run
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Statistic:
 @dataclass(frozen=True)
 class Group:
     settings: Settings  # those that differ between groups; None where a key does not apply
+    labels: list[str]  # the same, in brief
     folders: list[str]
     seeds: list[int]
     scores: dict[str, Statistic]
@@ -34,6 +36,8 @@ class Group:
 class Comparison:
     groups: list[Group]
     curve_metric: str
+    columns: list[str]  # the scores that are worth a place in a table
+    incomparable: list[tuple[list[str], str]]  # columns, and the reason
 
 
 def gather_runs(paths: Sequence[Path]) -> list[Run]:
@@ -44,22 +48,29 @@ def gather_runs(paths: Sequence[Path]) -> list[Run]:
         if not found:
             raise InputError(f"{path} is neither a run nor a folder of runs.")
         folders |= {folder.resolve(): folder for folder in found}
-    return [Run.open(folder) for folder in folders.values()]
+    return [Run.open(folder).as_finished() for folder in folders.values()]
 
 
 def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
     """`runs` must be finished. `metric` is the one that the learning curves follow."""
-    all_text = all(isinstance(run.config.task, TextConfig) for run in runs)
-    metric = metric or ("chrf" if all_text else "exact_match")
+    results = [run.record.result for run in runs if run.record.result]
+    columns = [name for name in SCORES if any(name in r.telling_scores for r in results)]
+    metric = metric or (
+        "chrf" if all("chrf" in r.telling_scores for r in results) else "exact_match"
+    )
     members: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
         members[json.dumps(_treatment(run), sort_keys=True)].append(run)
     treatments = [_treatment(group[0]) for group in members.values()]
+    if _differs("data", treatments):  # the paths then help to tell which is which
+        firsts = (only_files(group[0].settings) for group in members.values())
+        treatments = [files | rest for files, rest in zip(firsts, treatments, strict=True)]
     keys = dict.fromkeys(key for treatment in treatments for key in treatment)
     differing = [key for key in keys if _differs(key, treatments)]
     groups = [
         Group(
             settings={key: treatment.get(key) for key in differing},
+            labels=[f"{k}={_brief(k, treatment, treatments)}" for k in differing if k in treatment],
             folders=[str(run.path) for run in group],
             seeds=[run.config.seed for run in group],
             scores=_scores(group),
@@ -69,18 +80,62 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
     ]
     if not any(group.curve for group in groups):
         raise InputError(f"None of these runs recorded {metric}.")
-    return Comparison(groups, metric)
+    incomparable = [*_incomparable(runs, columns)]
+    return Comparison(groups, metric, [*columns, "loss", "train_seconds"], incomparable)
 
 
 def _treatment(run: Run) -> Settings:
-    """All that shaped a run, apart from its seed."""
-    settings = settings_of(run.config)
-    del settings["seed"]
-    if digests := run.record.data_digests:
+    """All that shaped what a run learned, apart from its seed. Data counts by its content."""
+    record, ignored = run.record, ("seed", *MECHANICAL_KEYS)
+    settings = {k: value for k, value in without_files(run.settings).items() if k not in ignored}
+    settings["train.precision"] = "+".join(
+        sorted({s.environment.precision for s in record.stretches})
+    )
+    settings["model_code"] = describe_edits(record.model_edits)
+    if digests := record.data_digests:
         settings["data"] = "/".join(digest[:6] for digest in digests.values())
-    if changes := run.record.changes:
-        settings["changed"] = ", ".join(f"{c.key} after step {c.after_step}" for c in changes)
+    if changes := run.history:
+        settings["changed"] = ", ".join(
+            f"{c.key} from {c.old} after step {c.after_step}" for c in changes
+        )
     return settings
+
+
+def _incomparable(runs: Sequence[Run], scores: list[str]) -> Iterator[tuple[list[str], str]]:
+    def vary(trait: Callable[[Run], object]) -> bool:
+        return any(trait(run) != trait(runs[0]) for run in runs)
+
+    if vary(lambda run: run.record.data_digests.get("valid") or run.config.task) or vary(
+        lambda run: run.record.result and run.record.result.validation_examples
+    ):
+        yield [*scores, "loss"], "The runs were validated on different examples"
+        return
+    if vary(lambda run: run.record.vocabulary_digest):
+        yield ["loss"], "It is per token, and the vocabularies differ"
+    if vary(lambda run: run.settings.get("task.tokenized")):
+        yield ["bleu"], "The references were tokenised in different ways"
+
+
+def _brief(key: str, treatment: Settings, treatments: Sequence[Settings]) -> object:
+    """Of a path, only the part in which it differs from the others."""
+    if not key.startswith(tuple(f"task.{split}." for split in SPLITS)):
+        return treatment[key]
+    values = [leaf for other in treatments if key in other for leaf in _leaves(other[key])]
+    folders = [Path(value).parent.parts for value in values]
+    shared = sum(
+        1 for _ in takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False))
+    )
+    return " ".join(str(Path(*Path(leaf).parts[shared:])) for leaf in _leaves(treatment[key]))
+
+
+def _leaves(value: object) -> list[str]:
+    if isinstance(value, dict):
+        value = [value.get(name) or [] for name in ("file", "source", "target", "files")]
+    return (
+        [leaf for item in value for leaf in _leaves(item)]
+        if isinstance(value, list)
+        else [str(value)]
+    )
 
 
 def _differs(key: str, treatments: Sequence[Settings]) -> bool:
@@ -90,7 +145,7 @@ def _differs(key: str, treatments: Sequence[Settings]) -> bool:
 def _scores(runs: Sequence[Run]) -> dict[str, Statistic]:
     results = [run.record.result for run in runs if run.record.result]
     rows = [r.scores.model_dump() | {"train_seconds": r.train_seconds} for r in results]
-    recorded = [name for name in SCORES if rows[0][name] is not None]
+    recorded = [name for name in rows[0] if all(row[name] is not None for row in rows)]
     return {name: _statistic([row[name] for row in rows]) for name in recorded}
 
 

@@ -1,6 +1,7 @@
 """The runs that make up a sweep, all checked before any starts."""
 
 import hashlib
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -9,13 +10,13 @@ from itertools import product
 from pathlib import Path
 
 from transformer_cli import limits
-from transformer_cli.config.loading import load_config
-from transformer_cli.config.schema import Config
+from transformer_cli.config.recipe import Recipe
+from transformer_cli.data.kinds import prepare, settings_for, task_of
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.runs.claiming import check_out_folder
 from transformer_cli.runs.folder import is_run
 from transformer_cli.runs.lookup import set_options
-from transformer_cli.tasks.data import check_same_data, training_data
+from transformer_cli.runs.origin import Description
 
 COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[{]*[\]}])")
 LONGEST_FOLDER_NAME = 120
@@ -29,40 +30,31 @@ class Point:
 
 
 def plan_sweep(
-    config_name: str,
-    overrides: Sequence[str],
-    grid: Sequence[str],
-    seeds: int,
-    out: Path,
-    device: str,
+    recipe: Recipe, grid: Sequence[str], seeds: int, out: Path, options: Sequence[str]
 ) -> list[Point]:
-    axes = _axes(grid, overrides)
+    """`options` are passed on to each `train`."""
+    axes = _axes(grid, recipe.overrides)
     if (size := seeds * math.prod(map(len, axes))) > limits.SWEEP_RUNS:
         raise InputError(f"That makes {size:,} runs, above the limit of {limits.SWEEP_RUNS:,}.")
     if is_run(out) or out.is_file():
         raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
     points: list[Point] = []
-    seen: dict[Config, Sequence[str]] = {}
-    digests = {}
+    seen: dict[str, Sequence[str]] = {}
     for choice in product(*axes):
-        settings = [*overrides, *choice]
-        config = load_config(config_name, settings)
-        if config in seen:
-            raise InputError(f"--grid: {' '.join(choice)} is the same as {' '.join(seen[config])}.")
-        if config.task not in digests:
-            digests[config.task] = training_data(config).digests
-        seen[config] = choice
-        if config.train.threads == "auto":
-            settings.append("train.threads=1")  # rounding follows the threads, so fix them
-        for seed in range(config.seed, config.seed + seeds):
-            own = [*settings, f"seed={seed}"]
+        variant = recipe.with_overrides(choice)
+        settings = settings_for(variant)
+        if (earlier := seen.setdefault(json.dumps(settings, sort_keys=True), choice)) is not choice:
+            raise InputError(f"--grid: {' '.join(choice)} is the same as {' '.join(earlier)}.")
+        prepare(variant)
+        if settings["train.threads"] == "auto":  # rounding follows the threads, so fix them
+            variant = variant.with_overrides(["train.threads=1"])
+        for seed in range(settings["seed"], settings["seed"] + seeds):
+            own = variant.with_overrides([f"seed={seed}"])
             folder = out / _folder_name([*choice, f"seed={seed}"])
-            run = check_out_folder(folder, load_config(config_name, own))
-            if run:
-                check_same_data(config, digests[config.task], run.record.data_digests)
-            arguments = ["train", config_name, *set_options(own), "--out", str(folder)]
-            arguments += [] if device == "auto" else ["--device", device]
-            points.append(Point(folder, arguments, bool(run and run.record.result)))
+            if run := check_out_folder(folder, Description.of(own)):
+                task_of(run.config.task).check_unchanged(run.record.data_digests)
+            arguments = ["train", recipe.name, *set_options(own.overrides), "--out", str(folder)]
+            points.append(Point(folder, [*arguments, *options], bool(run and run.record.result)))
     return points
 
 

@@ -5,13 +5,16 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+from transformer_cli.config.recipe import Recipe
 from transformer_cli.errors import Interrupted
 from transformer_cli.experiments.grid import Point
-from transformer_cli.runs.claiming import BUSY, is_locked
-from transformer_cli.signals import deferred_signals
+from transformer_cli.runs.claiming import BUSY, busy, is_locked
+from transformer_cli.stopping import stop_on_signals
 
 POLL_SECONDS = 0.1
 
@@ -22,11 +25,11 @@ class Outcome(NamedTuple):
 
 
 class _Job:
-    def __init__(self, point: Point) -> None:
+    def __init__(self, point: Point, frozen: Path) -> None:
         self.point = point
         self.log = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "transformer_cli", *point.arguments],
+            [sys.executable, "-P", "-m", "transformer_cli", *point.arguments, "--frozen", frozen],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=self.log,
@@ -40,12 +43,25 @@ class _Job:
         return Outcome(self.point, (error.strip() or f"exit status {status}") if status else None)
 
 
-def run_points(points: Sequence[Point], jobs: int) -> Iterator[Outcome]:
+def run_points(
+    points: Sequence[Point], recipe: Recipe, jobs: int, tell: Callable[[str], None]
+) -> Iterator[Outcome]:
+    """Each gets the config as it is now, whatever becomes of its files meanwhile."""
+    with tempfile.TemporaryDirectory() as folder:
+        frozen = Path(folder, "recipe.json")
+        frozen.write_text(replace(recipe, overrides=[]).to_json(), "utf-8")
+        yield from _run(points, frozen, jobs, tell)
+
+
+def _run(
+    points: Sequence[Point], frozen: Path, jobs: int, tell: Callable[[str], None]
+) -> Iterator[Outcome]:
     waiting = deque(points)
     running: list[_Job] = []
-    with deferred_signals() as signals:
+    awaited: list[Point] = []
+    with stop_on_signals() as stop:
         try:
-            while (waiting or running) and not signals:
+            while (waiting or running) and not stop.signal:
                 for job in [job for job in running if job.process.poll() is not None]:
                     running.remove(job)
                     outcome = job.outcome()
@@ -56,14 +72,17 @@ def run_points(points: Sequence[Point], jobs: int) -> Iterator[Outcome]:
                         yield outcome
                 if waiting and len(running) < jobs:
                     if is_locked(waiting[0].folder):
+                        if waiting[0] not in awaited:
+                            awaited.append(waiting[0])
+                            tell(f"Waiting: {busy(waiting[0].folder).message}")
                         waiting.rotate(-1)
                     else:
-                        running.append(_Job(waiting.popleft()))
+                        running.append(_Job(waiting.popleft(), frozen))
                 time.sleep(POLL_SECONDS)
         finally:
             for job in running:
                 job.process.terminate()
             for job in running:
                 job.outcome()
-    if signals:
-        raise Interrupted(signals[0], "The sweep is stopped and saved. The same command goes on.")
+    if stop.signal:
+        raise Interrupted(stop.signal, "The sweep is stopped. The same command goes on with it.")

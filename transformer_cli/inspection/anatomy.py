@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from transformer_cli.data.batches import Batch, make_batch
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.inspection.sentences import sample_pairs
 from transformer_cli.inspection.taps import watch_forward
 from transformer_cli.model.transformer import Transformer
-from transformer_cli.tasks.batches import Batch, make_batch
 
 MOST_POSITIONS = 100
 
@@ -49,19 +49,21 @@ class Anatomy:
 def read_anatomy(translator: Translator) -> Anatomy:
     parts: Counter[str] = Counter()
     for name, parameter in translator.model.named_parameters():
-        parts[_part_of(name, translator.config.model.tie_embeddings)] += parameter.numel()
+        parts[_part_of(name, translator.model, parameter)] += parameter.numel()
     batch = make_batch(sample_pairs(translator), translator.device)
     shapes = _shapes(translator.model, batch)
     return Anatomy(parts.total(), dict(parts), shapes, _position_signal(translator))
 
 
-def _part_of(name: str, tied: bool) -> str:
+def _part_of(name: str, model: Transformer, parameter: Tensor) -> str:
     side, *path = name.split(".")
+    tied = model.config.tie_embeddings
     if side == "generator":
         return "generator bias" if tied else "generator"
     if path[0] == "embeddings":
         kind = "positions" if "positions" in path else "embeddings"
-        return "shared embeddings" if tied and kind == "embeddings" else f"{side} {kind}"
+        is_shared = side == "encoder" and parameter is model.generator.projection.weight
+        return "shared embeddings" if is_shared else f"{side} {kind}"
     return f"{side} {next((BLOCKS[step] for step in path if step in BLOCKS), 'layer norms')}"
 
 
@@ -104,17 +106,19 @@ def _position_signal(translator: Translator) -> PositionSignal | None:
     sizes, device = translator.config.model, translator.device
     scheme = translator.model.encoder.embeddings.positions
     count = min(max(translator.lengths.positions, 2), MOST_POSITIONS)
-    places = torch.arange(count, device=device)
-    added = scheme.add_to(torch.zeros(count, sizes.d_model, device=device), places)
-    sight = scheme.self_sight(torch.ones(1, 1, 1, count, dtype=torch.bool, device=device), places)
+    positions = torch.arange(count, device=device)
+    added = scheme.add_to(torch.zeros(1, count, sizes.d_model, device=device), positions)[0]
+    order = scheme.self_order(
+        torch.ones(1, 1, 1, count, dtype=torch.bool, device=device), positions
+    )
     ones = torch.ones(count, sizes.d_model // sizes.heads, device=device)
     if added.any():
         title, axes, values = "the vector added at each position", ("position", "dimension"), added
-    elif sight.bias is not None:
-        title, axes, values = "added to the scores", ("head", "distance"), sight.bias[0, :, 0]
-    elif not sight.rotate(ones).equal(ones):
+    elif order.bias is not None:
+        title, axes, values = "added to the scores", ("head", "distance"), order.bias[0, :, 0]
+    elif not order.rotate(ones).equal(ones):
         title, axes = "a query of ones, turned to each position", ("position", "dimension")
-        values = sight.rotate(ones)
+        values = order.rotate(ones)
     else:
         return None
     return PositionSignal(f"{sizes.positions} positions: {title}", *axes, values.tolist())

@@ -7,16 +7,14 @@ import torch
 from torch import Tensor
 
 from transformer_cli import limits
-from transformer_cli.decoding.greedy import greedy_search
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.examples import Pair
+from transformer_cli.data.tokenizers import END, UNKNOWN
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.steppers import CachedStepper
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
-from transformer_cli.inspection.sentences import encode_for_inspection
+from transformer_cli.inspection.sentences import source_to_inspect, target_to_inspect
 from transformer_cli.inspection.taps import watch_forward
-from transformer_cli.tasks.batches import make_batch, make_source
-from transformer_cli.tasks.examples import Pair
-from transformer_cli.tasks.vocabulary import END
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class Attention:
     next_tokens: list[str]  # what follows each of those
     output: str
     finished: bool
+    unknowns: int
     weights: dict[str, Tensor]  # by kind: (layer, head, query, key)
     masks: dict[str, Tensor]  # by kind: (query, key)
 
@@ -71,29 +70,28 @@ class Attention:
 @torch.inference_mode()
 def read_attention(translator: Translator, text: str, target: str | None) -> Attention:
     """The decoder reads `target`, or else the model's own greedy output."""
-    vocabulary, device = translator.vocabulary, translator.device
-    source = encode_for_inspection(translator, text, "the text")
+    codec, device = translator.codec, translator.device
+    source = source_to_inspect(translator, text, "the text")
     if target is None:
-        limit = min(translator.output_limit(source, Search()), limits.INSPECTED_TOKENS + 1)
-        stepper = CachedStepper(translator.model, *make_source([source], device))
-        [(output, _, finished)] = greedy_search(stepper, [limit])
+        limit = min(translator.output_limit(source.ids, Search()), limits.INSPECTED_TOKENS + 1)
+        [[(output, _, finished)]] = translator.searcher.search([source.ids], [limit], Search())
     else:
-        output, finished = encode_for_inspection(translator, target, "--target"), True
+        output, finished = target_to_inspect(translator, target, source, "--target"), True
     following = [*output, END] if finished else output
-    batch = make_batch([Pair(source, following[:-1])], device)
-    glimpses = watch_forward(translator.model, batch)
+    batch = make_batch([Pair(source.ids, following[:-1])], device)
+    calls = watch_forward(translator.model, batch)
     return Attention(
-        source_tokens=vocabulary.names(batch.source[0].tolist()),
-        target_tokens=vocabulary.names(batch.target[0].tolist()),
-        next_tokens=vocabulary.names(following),
-        output=vocabulary.decode(output),
+        source_tokens=codec.source.names(batch.source[0].tolist()),
+        target_tokens=codec.target.names(batch.target[0].tolist()),
+        next_tokens=codec.target.names(following),
+        output=codec.decode(output, source),
         finished=finished,
+        unknowns=source.ids.count(UNKNOWN),
         weights={
-            kind: torch.cat([layer.weights for layer in layers])
-            for kind, layers in glimpses.items()
+            kind: torch.cat([layer.weights for layer in layers]) for kind, layers in calls.items()
         },
         masks={
             kind: layers[0].mask.expand_as(layers[0].weights)[0, 0]
-            for kind, layers in glimpses.items()
+            for kind, layers in calls.items()
         },
     )

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import torch
 
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.examples import Pair
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.inspection.taps import watch_forward
-from transformer_cli.tasks.batches import make_batch
-from transformer_cli.tasks.examples import Pair
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ def read_masks(translator: Translator, pairs: Sequence[Pair]) -> Masks:
     batch = make_batch(pairs, translator.device)
     first = {kind: layers[0] for kind, layers in watch_forward(translator.model, batch).items()}
     return Masks(
-        source_tokens=[translator.vocabulary.names(row) for row in batch.source.tolist()],
-        target_tokens=[translator.vocabulary.names(row) for row in batch.target.tolist()],
-        shapes={kind: list(glimpse.mask[:, 0].shape) for kind, glimpse in first.items()},
+        source_tokens=[translator.codec.source.names(row) for row in batch.source.tolist()],
+        target_tokens=[translator.codec.target.names(row) for row in batch.target.tolist()],
+        shapes={kind: list(call.mask[:, 0].shape) for kind, call in first.items()},
         **{
-            kind: glimpse.mask.expand_as(glimpse.weights)[:, 0].int().tolist()
-            for kind, glimpse in first.items()
+            kind: call.mask.expand_as(call.weights)[:, 0].int().tolist()
+            for kind, call in first.items()
         },
     )

@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from transformer_cli import limits
+from transformer_cli.data.batches import make_source
+from transformer_cli.data.tokenizers import END
 from transformer_cli.decoding.greedy import greedy_search
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.steppers import TextbookStepper
+from transformer_cli.decoding.steppers import Stepper
 from transformer_cli.decoding.translator import Translator
-from transformer_cli.inspection.sentences import encode_for_inspection
+from transformer_cli.inspection.sentences import source_to_inspect
 from transformer_cli.inspection.taps import tapped
-from transformer_cli.tasks.batches import make_source
 
 CANDIDATES = 3
 
@@ -44,18 +45,18 @@ class Trace:
     positions_without_cache: int
 
 
-class _RecordingStepper(TextbookStepper):
+class _RecordingStepper(Stepper):
     def __init__(self, translator: Translator, source: Tensor, source_mask: Tensor) -> None:
         super().__init__(translator.model, source, source_mask)
-        self.vocabulary = translator.vocabulary
+        self.vocabulary = translator.codec.target
         self.steps: list[Step] = []
 
     def log_probs(self, prefixes: Tensor) -> Tensor:
-        with tapped(self.model) as glimpses:
+        with tapped(self.model) as calls:
             log_probs = super().log_probs(prefixes)
-        first_layer = {"self": glimpses["decoder"][0], "cross": glimpses["cross"][0]}
-        probabilities, ids = log_probs[0].exp().topk(CANDIDATES)
-        likeliest = zip(self.vocabulary.names(ids.tolist()), probabilities.tolist(), strict=True)
+        first_layer = {"self": calls["decoder"][0], "cross": calls["cross"][0]}
+        probabilities, ids = log_probs[0, END:].exp().topk(CANDIDATES)
+        tokens = self.vocabulary.names((ids + END).tolist())
         mask = first_layer["self"].mask[0, 0].int().tolist()
         self.steps.append(
             Step(
@@ -69,8 +70,8 @@ class _RecordingStepper(TextbookStepper):
                     }
                     for kind, seen in first_layer.items()
                 },
-                candidates=[Candidate(*candidate) for candidate in likeliest],
-                chosen=self.vocabulary.tokens[int(log_probs[0].argmax())],
+                candidates=[*map(Candidate, tokens, probabilities.tolist())],
+                chosen=tokens[0],
             )
         )
         return log_probs
@@ -78,8 +79,8 @@ class _RecordingStepper(TextbookStepper):
 
 @torch.inference_mode()
 def trace_decoding(translator: Translator, text: str, search: Search, where: str) -> Trace:
-    ids = encode_for_inspection(translator, text, where)
-    if not ids:
+    read = source_to_inspect(translator, text, where)
+    if not (ids := read.ids):
         return Trace(text, "", 0.0, True, [], [], 0, 0)
     source, source_mask = make_source([ids], translator.device)
     stepper = _RecordingStepper(translator, source, source_mask)
@@ -87,10 +88,10 @@ def trace_decoding(translator: Translator, text: str, search: Search, where: str
     [(output, logprob, finished)] = greedy_search(stepper, [limit])
     return Trace(
         source=text,
-        output=translator.vocabulary.decode(output),
+        output=translator.codec.decode(output, read),
         logprob=logprob,
         finished=finished,
-        source_tokens=translator.vocabulary.names(source[0].tolist()),
+        source_tokens=translator.codec.source.names(source[0].tolist()),
         steps=stepper.steps,
         positions_with_cache=len(stepper.steps),
         positions_without_cache=sum(len(step.input) for step in stepper.steps),

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from transformer_cli.data.batches import Batch, make_batch
+from transformer_cli.data.examples import Pair
+from transformer_cli.data.tokenizers import UNKNOWN
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.inspection.taps import watch_forward
-from transformer_cli.tasks.batches import Batch, make_batch
-from transformer_cli.tasks.examples import Pair
-from transformer_cli.tasks.vocabulary import UNKNOWN
 
 TOLERANCE = 1e-4  # above fp32 rounding, which other amounts of padding bring about
 PADDING = 2  # added to every sentence, so that even the longest has some to test
@@ -52,27 +52,27 @@ class _Trial:
         self.model, self.pairs, self.device = translator.model, pairs, translator.device
         self.batch = make_batch(pairs, self.device, PADDING)
         self.memory, self.output = self._run(self.batch)
-        self.source_place, self.target_place = (
+        self.source_position, self.target_position = (
             torch.arange(tokens.size(1), device=self.device).expand_as(tokens)
             for tokens in (self.batch.source, self.batch.target)
         )
         lengths = torch.tensor([[len(p.source), len(p.target)] for p in pairs], device=self.device)
         self.source_end, self.target_end = lengths[:, :1], lengths[:, 1:]
-        self.real_source = self.source_place <= self.source_end
-        self.real_target = self.target_place <= self.target_end
+        self.real_source = self.source_position <= self.source_end
+        self.real_target = self.target_position <= self.target_end
 
     def future_tokens(self) -> Check:
         width = self.batch.target.size(1)
         changes = []
         for first in range(1, width, max(1, width // MOST_POSITIONS)):
-            _, output = self._with_target_changed(self.target_place >= first)
-            changes.append(_change(self.output, output, self.target_place < first))
+            _, output = self._with_target_changed(self.target_position >= first)
+            changes.append(_change(self.output, output, self.target_position < first))
         largest = float(torch.tensor(changes).max())
         return Check("future target tokens", "earlier decoder outputs", False, largest)
 
     def padding_content(self) -> list[Check]:
         memory, output = self._with_source_changed(~self.real_source)
-        first_pad = self.target_place == self.target_end + 1
+        first_pad = self.target_position == self.target_end + 1
         _, after_pad = self._with_target_changed(first_pad)
         checks = [
             ("source", "encoder outputs", _change(self.memory, memory, self.real_source)),
@@ -91,9 +91,9 @@ class _Trial:
         return [Check("amount of padding", what, False, n) for what, n in changes.items()]
 
     def visible_tokens(self) -> list[Check]:
-        last = self.source_place == self.source_end
+        last = self.source_position == self.source_end
         memory, output = self._with_source_changed(last)
-        first = self.target_place == 0
+        first = self.target_position == 0
         _, later = self._with_target_changed(first)
         # The residual path moves a position's own output anyway, so watch the attention itself.
         own, own_changed = (
@@ -128,7 +128,7 @@ class _Trial:
 
 
 def _other(tokens: Tensor, where: Tensor) -> Tensor:
-    """Puts a different token at each chosen place. The masks are left as they were."""
+    """Puts a different token at each chosen position. The masks are left as they were."""
     word = UNKNOWN + 1
     return torch.where(where, torch.where(tokens == word, UNKNOWN, word), tokens)
 

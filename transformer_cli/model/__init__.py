@@ -1,6 +1,6 @@
-"""The encoder-decoder of "Attention Is All You Need", with pre-norm residuals.
+"""The encoder-decoder of "Attention Is All You Need". An edit here reaches every command.
 
-Read it in this order: masks, attention, layers, transformer, positions, cache.
+Read it in this order: transformer, layers, attention, masks, positions, generator, cache.
 
 Shapes in comments use these names:
 
@@ -9,8 +9,6 @@ Shapes in comments use these names:
     query, key      positions that look, and positions that are looked at
     d_model         the width of one position's vector
     heads, d_k      attention heads and the width of each: heads × d_k = d_model
-    places          the numbers of the positions at hand
 
-In every mask, True means "may attend". A `Sight` is a mask together with what the position
-scheme adds to attention.
+In every mask, True means "may attend".
 """

@@ -1,73 +1,80 @@
-"""The layers of the encoder and decoder (sections 3.1 and 3.3 of the paper).
+"""The layers of the encoder and decoder (sections 3.1 and 3.3 of the paper)."""
 
-Each sub-layer is a pre-norm residual branch: x + dropout(sublayer(norm(x))).
-"""
-
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from transformer_cli.model.attention import CrossAttention, SelfAttention, Sight
+from transformer_cli.model.attention import MultiHeadAttention
 from transformer_cli.model.cache import LayerCache
-from transformer_cli.model.dropout import Dropout
-
-
-@dataclass(frozen=True)
-class LayerSizes:
-    d_model: int
-    d_ff: int
-    heads: int
-    dropout: float  # on the embeddings and on each residual branch
-    inner_dropout: float  # on attention weights and inside the feed-forward block
+from transformer_cli.model.config import ModelConfig
+from transformer_cli.model.positions import Order
 
 
 class FeedForward(nn.Module):
-    """Two linear maps with a ReLU between, applied to each position on its own."""
+    """Equation 2, max(0, x W₁ + b₁) W₂ + b₂, applied to each position on its own."""
 
-    def __init__(self, d_model: int, d_ff: int, dropout: float) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.expand = nn.Linear(d_model, d_ff)
-        self.dropout = Dropout(dropout)
-        self.contract = nn.Linear(d_ff, d_model)
+        self.expand = nn.Linear(config.d_model, config.d_ff)
+        self.dropout = nn.Dropout(config.inner_dropout_rate)
+        self.contract = nn.Linear(config.d_ff, config.d_model)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.contract(self.dropout(self.expand(x).relu()))
 
 
-class EncoderLayer(nn.Module):
-    def __init__(self, sizes: LayerSizes) -> None:
-        super().__init__()
-        self.self_norm = nn.LayerNorm(sizes.d_model)
-        self.self_attention = SelfAttention(sizes.d_model, sizes.heads, sizes.inner_dropout)
-        self.feed_norm = nn.LayerNorm(sizes.d_model)
-        self.feed_forward = FeedForward(sizes.d_model, sizes.d_ff, sizes.inner_dropout)
-        self.dropout = Dropout(sizes.dropout)
+class Residual(nn.Module):
+    """The "Add & Norm" of figure 1. The paper normalises the sum; this, the sub-layer's input."""
 
-    def forward(self, x: Tensor, sight: Sight) -> Tensor:
-        x = x + self.dropout(self.self_attention(self.self_norm(x), sight))
-        return x + self.dropout(self.feed_forward(self.feed_norm(x)))
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, x: Tensor, norm: nn.Module, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
+        return x + self.dropout(sublayer(norm(x)))
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.self_norm = nn.LayerNorm(config.d_model)
+        self.self_attention = MultiHeadAttention(config)
+        self.feed_norm = nn.LayerNorm(config.d_model)
+        self.feed_forward = FeedForward(config)
+        self.residual = Residual(config)
+
+    def forward(self, x: Tensor, mask: Tensor, order: Order) -> Tensor:
+        x = self.residual(x, self.self_norm, lambda x: self.self_attention(x, x, mask, order))
+        return self.residual(x, self.feed_norm, self.feed_forward)
 
 
 class DecoderLayer(nn.Module):
-    def __init__(self, sizes: LayerSizes) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.self_norm = nn.LayerNorm(sizes.d_model)
-        self.self_attention = SelfAttention(sizes.d_model, sizes.heads, sizes.inner_dropout)
-        self.cross_norm = nn.LayerNorm(sizes.d_model)
-        self.cross_attention = CrossAttention(sizes.d_model, sizes.heads, sizes.inner_dropout)
-        self.feed_norm = nn.LayerNorm(sizes.d_model)
-        self.feed_forward = FeedForward(sizes.d_model, sizes.d_ff, sizes.inner_dropout)
-        self.dropout = Dropout(sizes.dropout)
+        self.self_norm = nn.LayerNorm(config.d_model)
+        self.self_attention = MultiHeadAttention(config)
+        self.cross_norm = nn.LayerNorm(config.d_model)
+        self.cross_attention = MultiHeadAttention(config)
+        self.feed_norm = nn.LayerNorm(config.d_model)
+        self.feed_forward = FeedForward(config)
+        self.residual = Residual(config)
 
     def forward(
         self,
-        x: Tensor,
-        memory: Tensor,
-        self_sight: Sight,
-        cross_sight: Sight,
+        x: Tensor,  # (batch, target, d_model)
+        memory: Tensor,  # (batch, source, d_model)
+        self_mask: Tensor,
+        cross_mask: Tensor,
+        self_order: Order,
+        cross_order: Order,
         cache: LayerCache | None,
     ) -> Tensor:
-        self_kv, src_kv = (cache.target, cache.memory) if cache else (None, None)
-        x = x + self.dropout(self.self_attention(self.self_norm(x), self_sight, self_kv))
-        x = x + self.dropout(self.cross_attention(self.cross_norm(x), memory, cross_sight, src_kv))
-        return x + self.dropout(self.feed_forward(self.feed_norm(x)))
+        def attend_to_target(x: Tensor) -> Tensor:
+            return self.self_attention(x, x, self_mask, self_order, cache and cache.target)
+
+        def attend_to_source(x: Tensor) -> Tensor:
+            return self.cross_attention(x, memory, cross_mask, cross_order, cache and cache.memory)
+
+        x = self.residual(x, self.self_norm, attend_to_target)
+        x = self.residual(x, self.cross_norm, attend_to_source)
+        return self.residual(x, self.feed_norm, self.feed_forward)

@@ -1,4 +1,4 @@
-"""Which keys each query may attend to."""
+"""Which keys each query may attend to (section 3.2.3 of the paper)."""
 
 import torch
 from torch import Tensor
@@ -9,21 +9,16 @@ def padding_mask(tokens: Tensor, pad: int) -> Tensor:
     return (tokens != pad).unsqueeze(1)
 
 
-def subsequent_mask(size: int, device: torch.device | None = None) -> Tensor:
-    """The (1, query, key) causal mask: a position sees itself and those before it."""
-    return torch.ones(1, size, size, dtype=torch.bool, device=device).tril()
+def subsequent_mask(size: int, device: torch.device | None = None, start: int = 0) -> Tensor:
+    """The (1, query, key) causal mask: a position sees itself and those before it.
 
-
-def decoder_mask(tokens: Tensor, pad: int) -> Tensor:
-    """(batch, target) ids to a (batch, query, key) mask that hides the future and padding."""
-    return padding_mask(tokens, pad) & subsequent_mask(tokens.size(1), tokens.device)
+    It has the rows from `start` on, which are all that a cached step needs.
+    """
+    return torch.ones(1, size - start, size, dtype=torch.bool, device=device).tril(start)
 
 
 def for_all_heads(mask: Tensor) -> Tensor:
     """(batch, query, key) of any type to a boolean (batch, 1, query, key). Non-zero is True."""
     if mask.dim() != 3:
-        raise ValueError(
-            f"a mask has shape (batch, query, key), where batch and query may be 1; "
-            f"this one has {tuple(mask.shape)}"
-        )
+        raise ValueError(f"a mask has shape (batch, query, key), not {tuple(mask.shape)}")
     return mask.bool().unsqueeze(1)

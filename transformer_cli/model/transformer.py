@@ -5,151 +5,125 @@ import math
 import torch
 from torch import Tensor, nn
 
+from transformer_cli.model import masks
 from transformer_cli.model.attention import MultiHeadAttention
-from transformer_cli.model.cache import DecoderCache
-from transformer_cli.model.dropout import Dropout
-from transformer_cli.model.layers import DecoderLayer, EncoderLayer, FeedForward, LayerSizes
-from transformer_cli.model.masks import for_all_heads
-from transformer_cli.model.positions import Positions, make_positions
+from transformer_cli.model.cache import LayerCache
+from transformer_cli.model.config import ModelConfig
+from transformer_cli.model.generator import Generator
+from transformer_cli.model.layers import DecoderLayer, EncoderLayer, FeedForward
+from transformer_cli.model.positions import SCHEMES
 
 QUIET_EMBEDDING = 0.35  # its deviation once scaled: half that of a position wave
 QUIET_BRANCH = 0.1
 
 
-class Embeddings(nn.Module):
-    """A learned vector for each token, multiplied by √d_model, with its position added."""
-
-    def __init__(self, vocabulary: int, sizes: LayerSizes, positions: Positions) -> None:
-        super().__init__()
-        self.table = nn.Embedding(vocabulary, sizes.d_model)
-        self.positions = positions
-        self.dropout = Dropout(sizes.dropout)
-
-    def forward(self, tokens: Tensor, places: Tensor) -> Tensor:
-        x = self.table(tokens) * math.sqrt(self.table.embedding_dim)
-        return self.dropout(self.positions.add_to(x, places))
-
-
-class Encoder(nn.Module):
-    def __init__(self, embeddings: Embeddings, sizes: LayerSizes, layers: int) -> None:
-        super().__init__()
-        self.embeddings = embeddings
-        self.layers = nn.ModuleList(EncoderLayer(sizes) for _ in range(layers))
-        self.norm = nn.LayerNorm(sizes.d_model)
-
-    def forward(self, src: Tensor, src_mask: Tensor) -> Tensor:
-        places = torch.arange(src.size(1), device=src.device)
-        sight = self.embeddings.positions.self_sight(for_all_heads(src_mask), places)
-        x = self.embeddings(src, places)
-        for layer in self.layers:
-            x = layer(x, sight)
-        return self.norm(x)
-
-
-class Decoder(nn.Module):
-    def __init__(self, embeddings: Embeddings, sizes: LayerSizes, layers: int) -> None:
-        super().__init__()
-        self.embeddings = embeddings
-        self.layers = nn.ModuleList(DecoderLayer(sizes) for _ in range(layers))
-        self.norm = nn.LayerNorm(sizes.d_model)
-
-    def forward(
-        self,
-        memory: Tensor,
-        src_mask: Tensor,
-        tgt: Tensor,
-        tgt_mask: Tensor,
-        cache: DecoderCache | None,
-    ) -> Tensor:
-        start = cache.length if cache else 0
-        places = torch.arange(start, start + tgt.size(1), device=tgt.device)
-        self_sight = self.embeddings.positions.self_sight(for_all_heads(tgt_mask), places)
-        cross_sight = self.embeddings.positions.cross_sight(for_all_heads(src_mask), places)
-        x = self.embeddings(tgt, places)
-        for index, layer in enumerate(self.layers):
-            x = layer(x, memory, self_sight, cross_sight, cache.layers[index] if cache else None)
-        return self.norm(x)
-
-
-class Generator(nn.Module):
-    """Turns the decoder's vector at a position into log-probabilities of the next token."""
-
-    def __init__(self, d_model: int, vocabulary: int) -> None:
-        super().__init__()
-        self.projection = nn.Linear(d_model, vocabulary)
-
-    def forward(self, x: Tensor) -> Tensor:
-        logits = self.projection(x)
-        in_place = logits.is_cpu and not logits.requires_grad  # spares decoding its largest copy
-        return torch.log_softmax(logits, dim=-1, out=logits if in_place else None)
-
-
 class Transformer(nn.Module):
     """Training calls `forward`. Generation calls `encode` once and `decode` for each token."""
 
-    def __init__(self, encoder: Encoder, decoder: Decoder, generator: Generator) -> None:
+    def __init__(
+        self, config: ModelConfig, src_vocab: int, tgt_vocab: int | None, longest: int
+    ) -> None:
+        """Without `tgt_vocab`, both sides have one vocabulary."""
         super().__init__()
-        self.encoder = encoder
-        self.decoder = decoder
+        self.config = config
+        source = Embeddings(config, src_vocab, longest)
+        target = Embeddings(config, tgt_vocab or src_vocab, longest)
+        generator = Generator(config.d_model, tgt_vocab or src_vocab)
+        if config.tie_embeddings:  # section 3.4
+            if not tgt_vocab:
+                target.table.weight = source.table.weight
+            generator.projection.weight = target.table.weight
+        self.encoder = Encoder(config, source)
+        self.decoder = Decoder(config, target)
         self.generator = generator
+        initialize(self, config.quiet_start)
 
-    def forward(self, src: Tensor, tgt: Tensor, src_mask: Tensor, tgt_mask: Tensor) -> Tensor:
+    def forward(
+        self, src: Tensor, tgt: Tensor, src_mask: Tensor, tgt_mask: Tensor | None = None
+    ) -> Tensor:
         """Log-probabilities of the token after each of `tgt`: (batch, target, vocabulary)."""
         return self.generator(self.decode(self.encode(src, src_mask), src_mask, tgt, tgt_mask))
 
     def encode(
         self,
         src: Tensor,  # (batch, source)
-        src_mask: Tensor,  # (batch, 1, source)
+        src_mask: Tensor,  # (batch, 1, source): hides padding
     ) -> Tensor:
         """The memory: (batch, source, d_model)."""
         return self.encoder(src, src_mask)
 
     def decode(
         self,
-        memory: Tensor,  # (batch, source, d_model)
+        memory: Tensor,  # (batch, source, d_model); with a cache, only what it lacks
         src_mask: Tensor,  # (batch, 1, source)
-        tgt: Tensor,  # (batch, target); with a cache, only the tokens that it lacks
-        tgt_mask: Tensor,  # (batch, query, key); with a cache, only those tokens' rows
-        cache: DecoderCache | None = None,
+        tgt: Tensor,  # (batch, target); with a cache, only what it lacks
+        tgt_mask: Tensor | None = None,  # (batch, 1, target): what to hide besides the future
+        cache: list[LayerCache] | None = None,
     ) -> Tensor:
         """A vector for each of `tgt`: (batch, target, d_model)."""
         return self.decoder(memory, src_mask, tgt, tgt_mask, cache)
 
 
-def make_model(
-    src_vocab: int,
-    tgt_vocab: int,
-    d_model: int = 512,
-    d_ff: int = 2048,
-    h: int = 8,
-    dropout: float = 0.1,
-    *,
-    encoder_layers: int = 2,
-    decoder_layers: int = 2,
-    inner_dropout: float | None = None,
-    tie_embeddings: bool = False,
-    positions: str = "sinusoidal",
-    learned_positions: int = 512,
-    quiet_start: bool = False,
-) -> Transformer:
-    """A Transformer with fresh weights. `h` is the number of heads, as in the paper."""
-    inner_dropout = dropout if inner_dropout is None else inner_dropout
-    sizes = LayerSizes(d_model, d_ff, h, dropout, inner_dropout)
-    source, target = (
-        Embeddings(vocabulary, sizes, make_positions(positions, d_model, h, learned_positions))
-        for vocabulary in (src_vocab, tgt_vocab)
-    )
-    generator = Generator(d_model, tgt_vocab)
-    if tie_embeddings:
-        if src_vocab != tgt_vocab:
-            raise ValueError("tied embeddings need one vocabulary for source and target")
-        generator.projection.weight = target.table.weight = source.table.weight
-    encoder = Encoder(source, sizes, encoder_layers)
-    decoder = Decoder(target, sizes, decoder_layers)
-    model = Transformer(encoder, decoder, generator)
-    initialize(model, quiet_start)
-    return model
+class Embeddings(nn.Module):
+    """A learned vector for each token, times √d_model (section 3.4), with its position added."""
+
+    def __init__(self, config: ModelConfig, vocabulary: int, longest: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(vocabulary, config.d_model)
+        self.scale = math.sqrt(config.d_model)
+        self.positions = SCHEMES[config.positions](config, longest)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        return self.dropout(self.positions.add_to(self.table(tokens) * self.scale, positions))
+
+
+class Encoder(nn.Module):
+    def __init__(self, config: ModelConfig, embeddings: Embeddings) -> None:
+        super().__init__()
+        self.embeddings = embeddings
+        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
+        self.norm = nn.LayerNorm(config.d_model)
+
+    def forward(self, src: Tensor, src_mask: Tensor) -> Tensor:
+        positions = torch.arange(src.size(1), device=src.device)
+        mask = masks.for_all_heads(src_mask)
+        order = self.embeddings.positions.self_order(mask, positions)
+        x = self.embeddings(src, positions)
+        for layer in self.layers:
+            x = layer(x, mask, order)
+        return self.norm(x)
+
+
+class Decoder(nn.Module):
+    def __init__(self, config: ModelConfig, embeddings: Embeddings) -> None:
+        super().__init__()
+        self.embeddings = embeddings
+        self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
+        self.norm = nn.LayerNorm(config.d_model)
+
+    def forward(
+        self,
+        memory: Tensor,
+        src_mask: Tensor,
+        tgt: Tensor,
+        tgt_mask: Tensor | None,
+        cache: list[LayerCache] | None,
+    ) -> Tensor:
+        start = cache[0].target.length if cache else 0
+        end = start + tgt.size(1)
+        positions = torch.arange(start, end, device=tgt.device)
+        self_mask = masks.for_all_heads(masks.subsequent_mask(end, tgt.device, start))
+        if tgt_mask is not None:
+            self_mask = self_mask & masks.for_all_heads(tgt_mask)
+        cross_mask = masks.for_all_heads(src_mask)
+        self_order = self.embeddings.positions.self_order(self_mask, positions)
+        cross_order = self.embeddings.positions.cross_order(cross_mask, positions)
+        x = self.embeddings(tgt, positions)
+        for index, layer in enumerate(self.layers):
+            own_cache = cache[index] if cache else None
+            x = layer(x, memory, self_mask, cross_mask, self_order, cross_order, own_cache)
+        return self.norm(x)
 
 
 def initialize(model: Transformer, quiet_start: bool) -> None:

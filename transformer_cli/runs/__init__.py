@@ -1,1 +1,1 @@
-"""Run folders: what they hold, how one is claimed, and how a name finds one."""
+"""Run folders: what they hold, how they change, and how a config finds one."""

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from transformer_cli.config.schema import Config
-from transformer_cli.config.settings import differences, settings_of
 from transformer_cli.errors import InputError
 from transformer_cli.files import PARTIAL_SUFFIX, describe
 from transformer_cli.runs.folder import CONFIG, METRICS, RECORD, RUNS, VOCABULARY, Run, is_run
+from transformer_cli.runs.origin import Description
 
 LOCK = "train.lock"
 BUSY = "is being trained by another process"
@@ -24,16 +23,21 @@ def new_folder(name: str) -> Path:
     return next(path for path in candidates if _make_folder(path, exist_ok=False))
 
 
-def check_out_folder(path: Path, config: Config) -> Run | None:
-    """The run of `config` at `path`, or None if a new one may start there."""
+def check_out_folder(path: Path, description: Description) -> Run | None:
+    """The config's run at `path`, or None if a new one may start there.
+
+    The caller checks the data, by its sentences.
+    """
     if is_run(path):
-        run = Run.open(path)
-        if changed := differences(settings_of(run.config), settings_of(config)):
+        run = Run.open(path).as_finished()
+        if description.obstacle(run, check_files=False) or not description.has_settings_of(run):
+            cause = description.why_not(run, check_files=False)
             raise InputError(
-                f"{path} holds a run of another config: {', '.join(changed.values())}. "
-                "Choose another --out."
+                f"{path} holds a run of another config: {cause}. Choose another --out, or go on "
+                "with that run:",
+                run.resume_command,
             )
-        return run
+        return run.with_files(description.settings)
     if path.exists() and not (path.is_dir() and _is_unused(path)):
         raise InputError(f"{path} is neither an empty folder nor a run. Choose another --out.")
     return None
@@ -47,13 +51,18 @@ def locked(path: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise InputError(f"{path} {BUSY}.") from None
+        raise busy(path) from None
     except OSError as error:
         raise InputError(f"Cannot write in {path}: {describe(error)}.") from None
     try:
         yield
     finally:
         lock.release()
+
+
+def busy(path: Path) -> InputError:
+    """On a file system without locks the file is the lock, and can outlive its process."""
+    return InputError(f"{path} {BUSY}. If none is running, on any machine, remove {path / LOCK}.")
 
 
 def is_locked(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""What a MODEL argument stands for: a run folder, or a config and the run trained from it."""
+"""What a MODEL argument stands for: a run folder, or the run that a config was trained into."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from transformer_cli.config.loading import find_config, load_config, no_such_config
-from transformer_cli.config.schema import Config
-from transformer_cli.config.settings import differences, settings_of
+from transformer_cli import model_code
+from transformer_cli.config.recipe import Recipe, find_config, no_such_config, read_recipe
+from transformer_cli.config.settings import settings_of, without_files
 from transformer_cli.errors import InputError, command_line
-from transformer_cli.runs.folder import CONFIG, RUNS, Run, is_run, learning_settings
+from transformer_cli.runs.folder import CONFIG, RUNS, Run, is_run
+from transformer_cli.runs.origin import Description
 
-LISTED_CANDIDATES = 10
+LISTED_RUNS = 10
 
 
 class NoRunError(InputError):
@@ -24,78 +25,96 @@ def names_a_folder(model: str) -> bool:
     return os.path.isdir(model) and (is_run(Path(model)) or not find_config(model))  # noqa: PTH112
 
 
-def config_of(model: str, overrides: Sequence[str]) -> Config:
+def recipe_of(model: str, overrides: Sequence[str]) -> Recipe:
     if names_a_folder(model):
-        return load_config(Run.open(Path(model)).path / CONFIG, overrides)
+        return Run.open(Path(model)).as_finished().recipe_with(overrides)
     if not find_config(model):
         raise InputError(f"{no_such_config(model)} Nor is it a run folder.")
-    return load_config(model, overrides)
+    return read_recipe(model, overrides)
 
 
-def find_run(model: str, overrides: Sequence[str] = ()) -> Run:
-    config = config_of(model, overrides)
+def find_run(model: str, overrides: Sequence[str] = ()) -> tuple[Run, list[str]]:
+    """The run, and what sets it apart from what its name would make one expect."""
     if names_a_folder(model):
-        run = Run.open(Path(model))
-        if learning_settings(config) != learning_settings(run.config):
-            raise InputError(
-                "--set cannot change a trained model. Train a new one:",
-                train_command(str(run.path / CONFIG), overrides),
+        run, remarks = _named_run(Path(model), overrides), []
+        if run.record.model_edits != model_code.EDITS:
+            then, now = map(model_code.describe_edits, (run.record.model_edits, model_code.EDITS))
+            remarks.append(
+                f"it was trained with other model code ({then}) than runs it now ({now})"
             )
-        return replace(run, config=config)  # --set may say where the data now is
-    runs = sorted(_stored_runs(), key=lambda run: run.record.created, reverse=True)
-    finished = [run for run in runs if run.record.result]
-    if equal := [run for run in finished if run.config == config]:
-        return equal[0]
-    variants = [run for run in finished if _is_variant(run, model, overrides)]
-    if len(variants) == 1:
-        return variants[0]
-    if variants:
-        raise NoRunError(
-            f"Several runs differ from {model} by --set. Name the folder of one:",
-            *_described(variants, config),
-        )
-    if stopped := [run for run in runs if run.config == config]:
-        raise NoRunError(
-            f"The run of {model}, {stopped[0].path}, is unfinished. Name that folder to use its "
-            "last checkpoint, or finish it:",
-            stopped[0].resume_command,
-        )
-    namesakes = [run for run in finished if run.path.name.startswith(Path(model).stem)]
-    others = "; ".join(_described(namesakes, config))
-    raise NoRunError(
-        f"No finished run in {RUNS}/ matches {model}. "
-        + (f"These differ from it, and can be named by folder: {others}. " if others else "")
-        + "To train one:",
-        train_command(model, overrides),
-    )
+    else:
+        description = Description.of(recipe_of(model, overrides))
+        run = _run_of(description).with_files(description.settings)
+        remarks = [f"unlike {model}, it has {', '.join(d)}" for d in [description.unlike(run)] if d]
+    if not run.record.result:
+        remarks.append("it is unfinished, so these are the weights of its last checkpoint")
+    if run.store != run.path:
+        remarks.append("these are its finished weights, from before an extension that is under way")
+    return run, remarks
 
 
-def train_command(config: str, overrides: Sequence[str], *options: object) -> str:
-    return command_line("train", config, *set_options(overrides), *options)
+def train_command(config: str, overrides: Sequence[str]) -> str:
+    return command_line("train", config, *set_options(overrides))
 
 
 def set_options(overrides: Sequence[str]) -> list[str]:
     return [word for override in overrides for word in ("--set", override)]
 
 
+def _named_run(path: Path, overrides: Sequence[str]) -> Run:
+    run = Run.open(path).as_finished()
+    config = run.config_with(overrides)
+    if without_files(settings_of(config)) != without_files(run.settings):
+        raise InputError(
+            "--set cannot change a trained model. Train a new one:",
+            train_command(str(run.path / CONFIG), overrides),
+        )
+    return replace(run, config=config)  # --set may say where the data now is
+
+
+def _run_of(description: Description) -> Run:
+    recipe = description.recipe
+    runs = sorted(_stored_runs(), key=lambda run: run.record.created, reverse=True)
+    sound = [run for run in runs if not description.obstacle(run)]
+    same = [run for run in sound if description.has_settings_of(run)]
+    if finished := [run for run in same if run.record.result]:
+        return finished[0]
+    if same:
+        raise NoRunError(
+            f"The run of {recipe.name}, {same[0].path}, is unfinished. Name that folder to use "
+            "its last checkpoint, or finish it:",
+            same[0].resume_command,
+        )
+    variants = [r for r in sound if r.record.result and description.lacks_only_overrides_of(r)]
+    if len(variants) == 1:
+        return variants[0]
+    if variants:
+        raise NoRunError(
+            f"Several runs differ from {recipe.name} by --set. Name the folder of one:",
+            *_described(variants, description),
+        )
+    stem = Path(recipe.name).stem
+    near = [
+        run
+        for run in runs
+        if stem
+        in (Path(run.record.origin.config).stem, run.path.name.rstrip("-0123456789"), run.path.name)
+        or description.has_settings_of(run)
+    ]
+    listing = " These are not its run, but can be named by folder; or train one:"
+    raise NoRunError(
+        f"No finished run in {RUNS}/ matches {recipe.name}.{listing if near else ' To train one:'}",
+        *_described(near, description),
+        train_command(recipe.name, recipe.overrides),
+    )
+
+
 def _stored_runs() -> Iterator[Run]:
     for path in RUNS.glob("*/"):
         # One damaged folder must not hide the others.
         with suppress(InputError):
-            yield Run.open(path)
+            yield Run.open(path).as_finished()
 
 
-def _is_variant(run: Run, model: str, overrides: Sequence[str]) -> bool:
-    """Whether the run's own --set options, given to today's file, make the run's config."""
-    try:
-        return load_config(model, [*run.record.overrides, *overrides]) == run.config
-    except InputError:
-        return False
-
-
-def _described(runs: Sequence[Run], config: Config) -> list[str]:
-    return [
-        f"{run.path}: "
-        + ", ".join([*differences(settings_of(config), settings_of(run.config)).values()][:4])
-        for run in runs[:LISTED_CANDIDATES]
-    ]
+def _described(runs: Sequence[Run], description: Description) -> list[str]:
+    return [f"{run.path}: {description.why_not(run)}" for run in runs[:LISTED_RUNS]]

@@ -4,27 +4,39 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-FORMAT_VERSION = 1
+from transformer_cli.data.examples import Lengths
+
+FORMAT_VERSION = 2
 
 
 class Stored(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class Lengths(Stored):
-    """How long the training sentences were, in tokens and without reserved symbols."""
+class Origin(Stored):
+    """What the run was started from. Defaults are no part of it: a release may change them."""
 
-    longest_source: int
-    longest_target: int
-    output_ratio: float
-    output_margin: int
+    config: str  # its name, for people to read
+    extends: str | None  # the shipped config beneath the user's own files
+    written: dict[str, Any] | None  # what those files set, apart from paths; None if unknown
+    overrides: list[str]  # the --set options as typed
+    given: dict[str, Any] | None  # `written`, with those options on top
+    files_digest: str | None  # of the training and validation files
 
-    @property
-    def positions(self) -> int:
-        return max(self.longest_source, self.longest_target) + 1
 
-    def output_limit(self, source_tokens: int) -> int:
-        return int(self.output_ratio * source_tokens) + self.output_margin
+class Plugin(Stored):
+    """A user's Python file that supplied parts. It is only ever named, never run, from here."""
+
+    file: str
+    digest: str
+    parts: list[str]  # such as `task.name=twice`
+
+
+class Parent(Stored):
+    """The run whose weights this one started from."""
+
+    folder: str
+    weights_digest: str
 
 
 class Environment(Stored):
@@ -39,6 +51,8 @@ class Environment(Stored):
 
 
 class Stretch(Stored):
+    """The steps from `from_step` on, which ran in one environment."""
+
     from_step: int
     environment: Environment
 
@@ -57,6 +71,8 @@ class Scores(Stored):
     exact_match: float
     bleu: float | None = None
     chrf: float | None = None
+    wer: float | None = None
+    cer: float | None = None
 
 
 class Result(Stored):
@@ -66,13 +82,20 @@ class Result(Stored):
     parameters: int
     train_seconds: float
     validation_examples: int
+    seen_in_training: int | None  # of those examples; None if it was not counted
     scores: Scores  # of the kept weights
+    telling_scores: list[str]  # those that say something about this data
 
 
 class Record(Stored):
     format_version: int = FORMAT_VERSION
     created: str
-    overrides: list[str]
+    folder: str  # where the run was when config.yaml was written
+    origin: Origin
+    model_edits: dict[str, str]
+    plugins: list[Plugin] = []
+    parent: Parent | None = None
+    fingerprint: str  # marks tensor files as this run's
     first_settings: dict[str, Any]
     vocabulary_digest: str
     data_digests: dict[str, str]

@@ -1,13 +1,11 @@
 """The checkpoint: one file with everything that a resume needs."""
 
 from pydantic import Field, ValidationError
-from torch import Tensor
 
-from transformer_cli.decoding.weights import copy_tensors, load_tensors, save_tensors
 from transformer_cli.errors import InputError
-from transformer_cli.runs.folder import CHECKPOINT, MetricsRow, Run
+from transformer_cli.runs.folder import CHECKPOINT, WEIGHTS, MetricsRow, Run
 from transformer_cli.runs.record import Scores, Stored
-from transformer_cli.training.learner import Learner
+from transformer_cli.runs.tensors import Tensors, copy_tensors, load_tensors, save_tensors
 
 
 class Progress(Stored):
@@ -20,30 +18,30 @@ class Progress(Stored):
     stale_validations: int = 0
     metrics: list[MetricsRow] = Field(default_factory=list)
 
+    @property
+    def is_validated(self) -> bool:
+        return bool(self.metrics) and self.metrics[-1]["step"] == self.step
 
-def save_checkpoint(run: Run, learner: Learner, progress: Progress) -> None:
-    note = {"run": run.fingerprint, "progress": progress.model_dump()}
-    save_tensors(run.path / CHECKPOINT, _named_state(learner), note)
+
+def save_checkpoint(run: Run, state: Tensors, progress: Progress) -> None:
+    note = {"run": run.record.fingerprint, "progress": progress.model_dump()}
+    save_tensors(run.path / CHECKPOINT, state, note)
 
 
-def load_checkpoint(run: Run, learner: Learner) -> Progress:
+def load_checkpoint(run: Run, state: Tensors) -> Progress:
     """A run that was stopped before its first checkpoint starts again from step 0."""
     path = run.path / CHECKPOINT
-    if not path.exists() and not run.record.result:
+    if not path.exists():
+        if run.record.result or (run.path / WEIGHTS).exists():
+            raise InputError(
+                f"{path} is missing, so the run cannot be trained further. Its finished weights "
+                "still decode."
+            )
         return Progress()
     tensors, note = load_tensors(path)
     run.check_owns(path, note)
-    copy_tensors(tensors, _named_state(learner), path)
+    copy_tensors(tensors, state, path)
     try:
         return Progress.model_validate(note.get("progress"))
     except ValidationError:
         raise InputError(f"{path} is not a checkpoint.") from None
-
-
-def _named_state(learner: Learner) -> dict[str, Tensor]:
-    """Stored by parameter name, so the file does not depend on the layout in memory."""
-    return {
-        f"{group}/{name}": tensor
-        for group, flat in learner.state.items()
-        for name, tensor in learner.parameters.by_name(flat).items()
-    }

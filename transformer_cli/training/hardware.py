@@ -9,15 +9,15 @@ import torch
 from transformer_cli.config.schema import Config
 from transformer_cli.errors import InputError
 from transformer_cli.runs.record import Environment
-from transformer_cli.training.processes import Processes
+from transformer_cli.training.distributed import Ranks
 
 # Narrower models spend their time outside matrix products, so bf16 would add only casts.
 NARROWEST_FOR_BF16 = 128
-BYTES_PER_PARAMETER = 40  # weights, gradients, optimiser state and a checkpoint being written
+BYTES_PER_PARAMETER = 40  # weights, gradients, the optimiser's state and its working space
 
 
-def set_up_hardware(config: Config, processes: Processes) -> Environment:
-    device = processes.device
+def set_up_hardware(config: Config, ranks: Ranks) -> Environment:
+    device = ranks.device
     # Set even when unchanged: the first such call fixes how the maths library splits its work,
     # and a resumed run must round as an unbroken one does after its first validation.
     threads = config.train.threads
@@ -35,7 +35,7 @@ def set_up_hardware(config: Config, processes: Processes) -> Environment:
         device=str(device),
         hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else _cpu_name(),
         threads=torch.get_num_threads(),
-        ranks=processes.count,
+        ranks=ranks.count,
         precision=precision,
     )
 

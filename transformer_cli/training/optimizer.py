@@ -8,14 +8,29 @@ import torch
 from torch import Tensor
 
 from transformer_cli.config.schema import TrainConfig
-from transformer_cli.training.parameters import FlatParameters
+from transformer_cli.fast.parameters import FlatParameters, Groups
+from transformer_cli.model.transformer import Transformer
+from transformer_cli.runs.weights import learned_tensors
 
 ADAM_BETAS = (0.9, 0.98)
 ADAM_EPSILON = 1e-6  # large enough that a gradient of pure rounding noise moves nothing
-NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+def parameter_groups(model: Transformer) -> Groups:
+    in_layers = {*model.encoder.layers.parameters(), *model.decoder.layers.parameters()}
+    groups = Groups({}, {}, {})
+    for name, tensor in learned_tensors(model).items():
+        if tensor in in_layers and tensor.dim() == 2:
+            groups.hidden[name] = tensor
+        else:
+            (groups.tables if tensor.dim() >= 2 else groups.vectors)[name] = tensor
+    return groups
 
 
 class Optimizer:
+    """Muon or AdamW for the hidden matrices, AdamW for the rest, and no decay for the vectors."""
+
     def __init__(self, parameters: FlatParameters, train: TrainConfig, dtype: torch.dtype) -> None:
         self.parameters, self.train, self.dtype = parameters, train, dtype
         self.momentum = torch.zeros_like(parameters.weights)
@@ -23,9 +38,13 @@ class Optimizer:
         self.muon_stacks = parameters.hidden_stacks if train.optimizer == "muon" else []
 
     def step(self, step: int, rate_factor: float) -> None:
-        """`step` counts from 1."""
+        """`step` counts from 1. As in torch, what needs no gradient is left as it is."""
+        gradients, state = self.parameters.gather_gradients(), (self.momentum, self.variance)
+        parts = self.parameters.frozen_parts()
+        kept = [
+            (flat[p], flat[p].clone()) for flat in (self.parameters.weights, *state) for p in parts
+        ]
         if self.train.clip_norm:
-            gradients = self.parameters.gradients
             norm = torch.linalg.vector_norm(gradients)
             gradients.mul_((self.train.clip_norm / (norm + 1e-6)).clamp(max=1))
         start = 0
@@ -33,6 +52,8 @@ class Optimizer:
             self._muon(slice(start, start + shape.numel()), shape, self.train.muon_lr * rate_factor)
             start += shape.numel()
         self._adamw(start, step, self.train.lr * rate_factor)
+        for part, before in kept:
+            part.copy_(before)
 
     def _muon(self, part: slice, shape: torch.Size, rate: float) -> None:
         """Nesterov momentum, with every direction of each matrix's step made equally long."""
@@ -43,7 +64,8 @@ class Optimizer:
         weights = self.parameters.weights[part].view(shape)
         weights.mul_(1 - rate * self.train.weight_decay)
         weights.sub_(
-            orthogonalize(direction, self.dtype), alpha=rate * max(1, rows / columns) ** 0.5
+            orthogonalize(direction, self.train.muon_iterations, self.dtype),
+            alpha=rate * max(1, rows / columns) ** 0.5,
         )
 
     def _adamw(self, start: int, step: int, rate: float) -> None:
@@ -56,13 +78,14 @@ class Optimizer:
         weights[start:].addcdiv_(momentum, deviation, value=-rate / (1 - first**step))
 
 
-def orthogonalize(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+def orthogonalize(matrices: Tensor, iterations: int, dtype: torch.dtype) -> Tensor:
     """Brings the singular values of each matrix in a stack near 1, by Newton-Schulz iteration."""
     if matrices.size(1) > matrices.size(2):
-        return orthogonalize(matrices.mT, dtype).mT
+        return orthogonalize(matrices.mT, iterations, dtype).mT
     norms = torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True)
     x = (matrices / norms.clamp(min=1e-7)).to(dtype)
-    for a, b, c in NEWTON_SCHULZ:
+    a, b, c = NEWTON_SCHULZ
+    for _ in range(iterations):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x

@@ -1,51 +1,55 @@
 """Scoring the model on the validation examples."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import torch
+from torch import Tensor
 
-from transformer_cli.config.schema import TextConfig
+from transformer_cli.data.batches import make_batch
+from transformer_cli.data.task import TrainingData
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.scores import bleu_tokenizer, exact_match, text_scores
-from transformer_cli.decoding.translator import Translator, batches_by_length
+from transformer_cli.decoding.searcher import batches_by_length
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.evaluation.metrics import LOWER_IS_BETTER, Metrics
+from transformer_cli.model.transformer import Transformer
 from transformer_cli.runs.record import Scores
-from transformer_cli.tasks.batches import make_batch
-from transformer_cli.tasks.examples import encode_example
-from transformer_cli.training.learner import Learner
-from transformer_cli.training.loss import summed_loss
-
-LOSS_BATCH = 128
+from transformer_cli.stopping import Stop, interruptibly
 
 
-def validate(learner: Learner) -> Scores:
-    """The loss is teacher-forced and unsmoothed. Every other score is from greedy decoding."""
-    config, data = learner.config, learner.data
-    with learner.evaluating():
-        loss = _mean_loss(learner)
-        if not math.isfinite(loss):
-            return Scores(loss=loss, exact_match=0.0)
-        translator = Translator(learner.model, data.vocabulary, config, data.lengths)
-        outputs = translator.search([example.source for example in data.validation], Search())
-    references = [example.target for example in data.validation]
-    scores = Scores(loss=loss, exact_match=exact_match(outputs, references))
-    if isinstance(config.task, TextConfig) or config.train.best_by == "chrf":
-        scores.bleu, scores.chrf, *_ = text_scores(
-            outputs, references, bleu_tokenizer(config, references)
-        )
-    return scores
+class Validator:
+    def __init__(
+        self, model: Transformer, data: TrainingData, loss: Callable[..., Tensor], stop: Stop
+    ) -> None:
+        self.model, self.data, self.loss, self.stop = model, data, loss, stop
+        self.translator = Translator(model, data.codec, data.config, data.lengths)
+        task, self.references = self.translator.task, [e.references for e in data.validation]
+        self.metrics = Metrics.suiting(self.references, task.is_tokenized)
+        self.names = {*task.validation_scores, data.config.train.best_by} - {"last", "loss"}
+
+    def scores(self) -> Scores:
+        """The loss is teacher-forced and unsmoothed. Every other score is from greedy decoding."""
+        self.model.eval()
+        try:
+            loss = self._mean_loss()
+            if not math.isfinite(loss):
+                return Scores(loss=loss, exact_match=0.0)
+            outputs = self.translator.search([e.source for e in self.data.validation], Search())
+        finally:
+            self.model.train()
+        score = partial(self.metrics.scores, outputs, self.references, self.names)
+        return Scores(loss=loss, **interruptibly(score, self.stop))
+
+    @torch.inference_mode()
+    def _mean_loss(self) -> float:
+        pairs, total = self.data.validation_pairs(), 0.0
+        for indices in batches_by_length([pair.width for pair in pairs], Search()):
+            batch = make_batch([pairs[index] for index in indices], self.translator.device)
+            total += self.loss(self.model, batch).item()
+        return total / sum(len(pair.target) + 1 for pair in pairs)
 
 
 def merit(scores: Scores, best_by: str) -> tuple[float, float]:
     """Higher is better. The loss breaks ties, such as two perfect scores."""
-    return -scores.loss if best_by == "loss" else getattr(scores, best_by), -scores.loss
-
-
-@torch.inference_mode()
-def _mean_loss(learner: Learner) -> float:
-    pairs = [encode_example(learner.data.vocabulary, e) for e in learner.data.validation]
-    widths = dict(enumerate(pair.width for pair in pairs))
-    total = 0.0
-    for indices in batches_by_length(widths, Search(batch_size=LOSS_BATCH)):
-        batch = make_batch([pairs[index] for index in indices], learner.processes.device)
-        total += summed_loss(learner.model, batch).item()
-    return total / sum(len(pair.target) + 1 for pair in pairs)
+    return getattr(scores, best_by) * (-1 if best_by in LOWER_IS_BETTER else 1), -scores.loss

@@ -13,6 +13,8 @@ COLUMNS = {
     "exact_match": ("exact %", 100, 1),
     "bleu": ("BLEU", 1, 1),
     "chrf": ("chrF", 1, 1),
+    "wer": ("WER %", 100, 1),
+    "cer": ("CER %", 100, 1),
     "loss": ("loss", 1, 3),
     "train_seconds": ("seconds", 1, 1),
 }
@@ -27,12 +29,15 @@ def show_comparison(comparison: Comparison, format: str) -> None:
     for group in groups:
         if len(set(group.seeds)) < len(group.seeds):
             note(f"A seed is repeated in {', '.join(group.folders)}, which narrows the spread.")
+    for names, cause in comparison.incomparable:
+        columns = ", ".join(COLUMNS[name][0].removesuffix(" %") for name in names)
+        note(f"Do not compare these columns between groups: {columns}. {cause}.")
     if format == "json":
         for group in groups:
             counts = {"runs": len(group.folders), "folders": group.folders, "seeds": group.seeds}
             show_json({"settings": group.settings, **counts, **group.scores})
         return
-    names = [name for name in COLUMNS if any(name in group.scores for group in groups)]
+    names = comparison.columns
     headings = ["runs", *(COLUMNS[name][0] for name in names)]
     rows = table("", "settings", *headings, numbers=headings)
     rows.padding = (0, 1, 0, 0)
@@ -49,8 +54,7 @@ def show_comparison(comparison: Comparison, format: str) -> None:
 
 
 def describe_settings(group: Group) -> list[str]:
-    settings = [f"{key}={value}" for key, value in group.settings.items() if value is not None]
-    return [visible(setting) for setting in settings] or ["(as configured)"]
+    return [visible(label) for label in group.labels] or ["(as configured)"]
 
 
 def _spread(name: str, statistic: Statistic | None) -> str:

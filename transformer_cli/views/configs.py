@@ -1,6 +1,6 @@
 """The list of shipped configs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from transformer_cli.views.console import show, show_commands, show_json, table
 
@@ -17,3 +17,17 @@ def show_configs(texts: Mapping[str, str], format: str) -> None:
         rows.add_row(name, description)
     show(rows, "")
     show_commands("To start from one:", ["transformer-cli configs copy > my.yaml"])
+
+
+def show_keys(rows: Sequence[Sequence[str]], format: str) -> None:
+    if format == "json":
+        for row in rows:
+            show_json(dict(zip(["key", "copy", "text", "meaning"], row, strict=True)))
+        return
+    keys = table("key", "copy", "text", "meaning")
+    keys.padding = (0, 1, 0, 0)
+    for column in keys.columns[:3]:
+        column.no_wrap = True
+    for row in rows:
+        keys.add_row(*row)
+    show(keys, "", "The defaults are those of the tasks copy and text. A dash means none.")

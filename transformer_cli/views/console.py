@@ -1,13 +1,13 @@
 """The two output streams, and the rule that users' text is only ever text."""
 
 import json
-import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, TextIO
+from typing import Any
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -21,14 +21,7 @@ DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u206
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        if not self.stderr:
-            raise BrokenPipeError
-        discard_output(sys.stderr)  # work must not be lost because nobody reads its messages
-
-
-def discard_output(stream: TextIO) -> None:
-    """For a closed pipe: later writes, and Python's last flush, then fail no more."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise BrokenPipeError  # Rich would end the program, with status 1
 
 
 def console(stderr: bool = False) -> Console:
@@ -67,8 +60,14 @@ def show_commands(heading: str, commands: Iterable[str]) -> None:
 
 
 def note(message: str) -> None:
-    sys.stdout.flush()
+    with suppress(OSError):  # it will fail again where the results are printed
+        sys.stdout.flush()
     console(stderr=True).print(Text(visible(message), "dim"), soft_wrap=True)
+
+
+def note_lost_tricks(names: Sequence[str]) -> None:
+    if names:
+        note(f"This model runs as written, without {' or '.join(names)}, so it may be slower.")
 
 
 def show_error(error: CliError) -> None:

@@ -7,22 +7,26 @@ from difflib import SequenceMatcher
 
 from rich.text import Text
 
-from transformer_cli.decoding.scores import is_exact
+from transformer_cli.data.examples import canonical
 from transformer_cli.decoding.translator import Decoded, Output, Translator
-from transformer_cli.tasks.vocabulary import tidy
+from transformer_cli.evaluation.metrics import is_exact, nearest_reference
 from transformer_cli.views.console import counted, note, show, show_json, table, visible
 
 WRONG = "bold red"
 
 
-def show_decoded(results: Sequence[Decoded], expected: Sequence[str | None], format: str) -> None:
+def show_decoded(
+    results: Sequence[Decoded], expected: Sequence[Sequence[str]], format: str
+) -> None:
+    """`expected` has each result's references, which may be none."""
     if format == "table":
         _show_table(results, expected)
     for result, wanted in zip(results, expected, strict=True):
         if format == "plain":
             print(result.output)
         elif format == "json":
-            extras = {"expected": wanted} if wanted is not None else {}
+            extras: dict[str, object] = {"expected": wanted[0]} if wanted else {}
+            extras |= {"references": wanted} if wanted[1:] else {}
             ranked = {"alternatives": result.alternatives} if result.alternatives else {}
             show_json({"source": result.source, **_fields(result), **ranked, **extras})
     sys.stdout.flush()
@@ -58,23 +62,25 @@ def _fields(output: Output) -> dict[str, object]:
     return {"output": output.output, "logprob": output.logprob, "finished": output.finished}
 
 
-def _show_table(results: Sequence[Decoded], expected: Sequence[str | None]) -> None:
-    any_known = any(wanted is not None for wanted in expected)
-    columns = ["source", "output", *(["expected", ""] if any_known else []), "logprob"]
-    rows = table(*columns, numbers=["logprob"])
-    rows.columns[-1].no_wrap = True
+def _show_table(results: Sequence[Decoded], expected: Sequence[Sequence[str]]) -> None:
+    any_known, ranked = any(expected), any(result.alternatives for result in results)
+    numbers = ["logprob", *["score"] * ranked]
+    rows = table("source", "output", *["expected", ""] * any_known, *numbers, numbers=numbers)
+    for column in rows.columns[-len(numbers) :]:
+        column.no_wrap = True
     any_wrong = False
-    for result, wanted in zip(results, expected, strict=True):
+    for result, references in zip(results, expected, strict=True):
         for rank, output in enumerate(result.alternatives or [result]):
+            wanted = nearest_reference(output.output, references) if references else None
             cells = [Text("" if rank else visible(result.source)), _marked(output, wanted)]
             if wanted is not None:
-                right = is_exact(output, wanted)
+                right = is_exact(output, references)
                 any_wrong |= not right
                 verdict = Text("✓", "green") if right else Text("✗", WRONG)
-                cells += [Text("" if rank else visible(wanted)), verdict]
+                cells += [Text("" if rank else "\n".join(map(visible, references))), verdict]
             elif any_known:
                 cells += [Text(), Text()]
-            rows.add_row(*cells, f"{output.logprob:.3f}")
+            rows.add_row(*cells, *(f"{getattr(output, name):.3f}" for name in numbers))
     show(rows)
     if any_wrong:
         show(
@@ -90,7 +96,7 @@ def _marked(output: Output, expected: str | None) -> Text:
     separator = " " if spaced else ""
     got, wanted = (
         (text.split(" ") if text else []) if spaced else list(text)
-        for text in (output.output, output.output if expected is None else tidy(expected))
+        for text in map(canonical, (output.output, output.output if expected is None else expected))
     )
     parts = []
     for action, start, end, _, _ in SequenceMatcher(None, got, wanted, False).get_opcodes():

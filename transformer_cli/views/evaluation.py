@@ -2,27 +2,46 @@
 
 from rich.text import Text
 
-from transformer_cli.decoding.evaluation import Evaluation
-from transformer_cli.views.console import facts, percent, show, table
+from transformer_cli.evaluation.scoring import Bucket, Evaluation
+from transformer_cli.views.console import facts, show, table
+from transformer_cli.views.scores import SCORE_NAMES, score_text
 
 
 def show_evaluation(evaluation: Evaluation, what: str) -> None:
-    overall = [
-        ("examples", f"{evaluation.examples:,} ({what})"),
-        ("exact match", percent(evaluation.exact_match)),
-        ("BLEU", f"{evaluation.bleu:.2f}  {evaluation.signature}"),
-        ("chrF", f"{evaluation.chrf:.2f}  {evaluation.chrf_signature}"),
-    ]
-    columns = ["source length", "examples", "exact match", "BLEU", "chrF"]
+    names, seen = evaluation.telling_scores, evaluation.seen_in_training
+    remarks = {
+        "bleu": evaluation.signature,
+        "chrf": evaluation.chrf_signature,
+        "wer": "edits for each word or symbol",
+        "cer": "edits for each character",
+    }
+    several = (
+        f", with up to {evaluation.references} references" if evaluation.references > 1 else ""
+    )
+    overall = [("examples", f"{evaluation.examples:,} ({what}){several}")]
+    if seen is None:
+        overall.append(("seen in training", "unknown: the training data has changed or is gone"))
+    elif seen:
+        overall.append(
+            ("seen in training", f"{seen:,} of their sources, which flatters the scores")
+        )
+    for name in names:
+        score = score_text(name, getattr(evaluation, name), 2)
+        overall.append((SCORE_NAMES[name], f"{score}  {remarks.get(name, '')}".rstrip()))
+    columns = ["source length", "examples", *(SCORE_NAMES[name] for name in names)]
     by_length = table(*columns, "", numbers=columns)
+    by_length.padding = (0, 1, 0, 0)
     for bucket in evaluation.by_length:
-        span = sorted({bucket.min_length, bucket.max_length})
         by_length.add_row(
-            "–".join(map(str, span)),
+            "–".join(map(str, sorted({bucket.min_length, bucket.max_length}))),
             f"{bucket.examples:,}",
-            percent(bucket.exact_match),
-            f"{bucket.bleu:.1f}",
-            f"{bucket.chrf:.1f}",
-            Text("trained", "dim") if bucket.trained else Text("outside training", "yellow"),
+            *(score_text(name, getattr(bucket, name)) for name in names),
+            _standing(bucket),
         )
     show(facts(overall), "", by_length)
+
+
+def _standing(bucket: Bucket) -> Text:
+    if bucket.seen_in_training:
+        return Text(f"{bucket.seen_in_training:,} seen in training", "yellow")
+    return Text("trained", "dim") if bucket.trained else Text("outside training", "yellow")

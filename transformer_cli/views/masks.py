@@ -37,9 +37,9 @@ def show_masks(masks: Masks) -> None:
 
 
 def show_causal_mask(mask: Sequence[Sequence[int]]) -> None:
-    places = [str(place) for place in range(len(mask))]
+    positions = [str(place) for place in range(len(mask))]
     title = f"subsequent_mask({len(mask)}), shape (1, {len(mask)}, {len(mask)})"
-    show(Grids([Grid(title, places, places, mask_cells(mask))]), LEGEND)
+    show(Grids([Grid(title, positions, positions, mask_cells(mask))]), LEGEND)
 
 
 def show_checks(checks: Sequence[Check]) -> None:

@@ -2,17 +2,31 @@
 
 import sys
 import time
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Never
 
 from tqdm import tqdm
 
+from transformer_cli.data.survey import Dropped, Survey
+from transformer_cli.errors import excerpt
 from transformer_cli.runs.folder import LENGTH_KEYS, MetricsRow, Run
 from transformer_cli.runs.record import Result
-from transformer_cli.tasks.survey import Dropped, Survey
-from transformer_cli.views.console import counted, facts, note, percent, show, show_json
+from transformer_cli.training.observer import Observer
+from transformer_cli.views.console import (
+    counted,
+    facts,
+    note,
+    note_lost_tricks,
+    percent,
+    show,
+    show_json,
+    table,
+)
+from transformer_cli.views.scores import SCORE_NAMES, score_text
 
 
-class ProgressView:
+class ProgressView(Observer):
     """A bar on a terminal, and everywhere a line for each validation."""
 
     def __init__(self) -> None:
@@ -48,6 +62,9 @@ class ProgressView:
                 f"validation loss {row['loss']:.3f}, {score}exact {percent(row['exact_match'])}"
             )
 
+    def lost_tricks(self, names: Sequence[str]) -> None:
+        note_lost_tricks(names)
+
     def note(self, message: str) -> None:
         note(message)
 
@@ -56,7 +73,7 @@ class ProgressView:
             self._bar.close()
 
 
-def show_summary(run: Run, result: Result, format: str) -> None:
+def show_summary(run: Run, result: Result, warning: str | None, format: str) -> None:
     setup, scores = run.record.stretches[-1].environment, result.scores
     if format == "json":
         show_json(
@@ -65,6 +82,7 @@ def show_summary(run: Run, result: Result, format: str) -> None:
                 "device": setup.device,
                 "precision": setup.precision,
                 **result.model_dump(exclude={"scores"}),
+                "warning": warning,
                 **scores.model_dump(exclude_none=True),
             }
         )
@@ -82,30 +100,51 @@ def show_summary(run: Run, result: Result, format: str) -> None:
         ("time", f"{result.train_seconds:,.1f} s on {setup.device}, {setup.precision}"),
         ("exact match", f"{percent(scores.exact_match)} of {examples}"),
     ]
-    if scores.bleu is not None:
-        rows.append(("BLEU, chrF", f"{scores.bleu:.1f}, {scores.chrf:.1f} with greedy decoding"))
+    rows += [
+        (SCORE_NAMES[name], f"{score_text(name, getattr(scores, name))} with greedy decoding")
+        for name in result.telling_scores
+        if name != "exact_match"
+    ]
+    if result.seen_in_training:
+        rows.append(
+            ("seen in training", _seen(result.seen_in_training, result.validation_examples))
+        )
     show("", facts(rows), "")
+
+
+def _seen(count: int, examples: int) -> str:
+    if count == examples:
+        return f"all {count:,} validation sources, so the scores show only what was memorised"
+    return f"{count:,} of the validation sources, which flatters the scores"
 
 
 def describe_dropped(dropped: Dropped) -> str:
     lines = ", ".join(map(str, dropped.first_lines))
     more = ", …" if dropped.count > len(dropped.first_lines) else ""
-    noun = "line" if dropped.count == 1 else "lines"
-    return f"{counted(dropped.count, 'pair')}: {dropped.reason} ({noun} {lines}{more})"
+    place = f"{Path(dropped.file).name}, {'line' if dropped.count == 1 else 'lines'} {lines}{more}"
+    return f"{counted(dropped.count, 'pair')}: {dropped.reason} ({place})"
+
+
+def describe_pair(source: str, target: str) -> str:
+    return f"{excerpt(source, 60)} → {excerpt(target, 60)}"
 
 
 def show_survey(survey: Survey) -> None:
     kept = (
         "generated afresh at each step" if survey.pairs_kept is None else f"{survey.pairs_kept:,}"
     )
+    kept += f", and {survey.pairs_added:,} made from them" if survey.pairs_added else ""
     spreads = {"source": survey.source_lengths, "target": survey.target_lengths}
     rates = (survey.train_unknown_rate, survey.valid_unknown_rate)
     unknown = "{:.2%} in training, {:.2%} in validation".format(*rates)
     per_epoch = f" ({survey.steps_per_epoch:,} an epoch)" if survey.steps_per_epoch else ""
     rows = [
+        *((f"{split} file", path) for split, paths in survey.files.items() for path in paths),
+        *([("first pair", describe_pair(*survey.first_pair))] if survey.first_pair else []),
         ("training pairs", kept),
         *(("dropped", text) for text in [*map(describe_dropped, survey.pairs_dropped)] or ["none"]),
         ("validation pairs", f"{survey.validation_pairs:,}"),
+        ("seen in training", f"{survey.seen_in_training:,} of the validation sources"),
         *(
             (f"{side} tokens", f"{s.min} to {s.max}, median {s.median}")
             for side, s in spreads.items()
@@ -116,3 +155,11 @@ def show_survey(survey: Survey) -> None:
         ("parameters", f"{survey.parameters:,}"),
     ]
     show(facts(rows))
+    if survey.chosen:
+        choices = table("auto chose", "because")
+        choices.columns[0].no_wrap = True
+        for choice in survey.chosen:
+            choices.add_row(
+                "\n".join(f"{k}={v}" for k, v in choice.settings.items()), choice.reason
+            )
+        show("", choices)

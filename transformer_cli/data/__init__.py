@@ -1,0 +1,1 @@
+"""Tasks and their data. Everything outside this package speaks to a `Task`, of whatever kind."""

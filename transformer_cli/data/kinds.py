@@ -1,0 +1,40 @@
+"""From a config to its task. This is the one place that asks which kind of task it is."""
+
+from transformer_cli.config.recipe import Recipe
+from transformer_cli.config.schema import POSITION_SCHEMES, TaskConfig, TextConfig
+from transformer_cli.config.settings import Settings, config_from, task_config_from
+from transformer_cli.data import sizing
+from transformer_cli.data.puzzles import PUZZLES
+from transformer_cli.data.synthetic import SyntheticTask, puzzle_settings
+from transformer_cli.data.task import Task, TrainingData
+from transformer_cli.data.text import TextTask
+from transformer_cli.errors import InputError, excerpt
+
+
+def task_of(config: TaskConfig) -> Task:
+    return TextTask(config) if isinstance(config, TextConfig) else SyntheticTask(config)
+
+
+def settings_for(recipe: Recipe) -> Settings:
+    """Every key, checked as far as it can be without the data. What that decides is `auto`."""
+    for key, names in [("task.name", [*PUZZLES, "text"]), ("model.positions", POSITION_SCHEMES)]:
+        if (setting := recipe.written.get(key)) and setting.value not in names:
+            raise InputError(
+                f"{setting.origin}: {key} is {excerpt(setting.value)}, "
+                f"but should be one of {', '.join(names)}."
+            )
+    if recipe.task_name.value == "text":
+        settings = recipe.settings(sizing.DEFAULTS)
+        task_config_from(settings, recipe.name)
+    else:
+        settings = puzzle_settings(recipe)
+        config_from(settings, recipe.name)
+    return settings
+
+
+def task_for(recipe: Recipe) -> Task:
+    return task_of(task_config_from(settings_for(recipe), recipe.name))
+
+
+def prepare(recipe: Recipe) -> TrainingData:
+    return task_for(recipe).prepare(recipe)

@@ -1,0 +1,84 @@
+"""The synthetic tasks' rules. A new one is a subclass of `Puzzle` with a line in `PUZZLES`."""
+
+import re
+from abc import ABC, abstractmethod
+from random import Random
+from typing import ClassVar
+
+
+class Puzzle(ABC):
+    """Makes up source sequences, and knows the right answer to each."""
+
+    defaults: ClassVar[dict[str, object]] = {}  # config keys whose default suits this task
+    uses_symbols: ClassVar[bool] = True  # whether `task.symbols` applies
+
+    def __init__(self, symbols: int) -> None:
+        self.tokens = [str(symbol) for symbol in range(symbols)]
+
+    def draw(self, random: Random, length: int) -> list[str]:
+        return random.choices(self.tokens, k=length)
+
+    def length(self, source: list[str]) -> int:
+        """The size of `source` in the unit of `task.max_length`."""
+        return len(source)
+
+    @abstractmethod
+    def solve(self, source: list[str]) -> list[str]:
+        """The expected output. Raises ValueError if `source` has none."""
+
+
+class Copy(Puzzle):
+    def solve(self, source: list[str]) -> list[str]:
+        return source
+
+
+class Reverse(Puzzle):
+    defaults: ClassVar = {"train.steps": 250}
+
+    def solve(self, source: list[str]) -> list[str]:
+        return source[::-1]
+
+
+class Sort(Puzzle):
+    defaults: ClassVar = {"task.max_length": 20, "train.steps": 600, "train.eval_every": 200}
+
+    def solve(self, source: list[str]) -> list[str]:
+        return sorted(source, key=int)
+
+
+class Add(Puzzle):
+    """`9 5 + 7` gives `1 0 2`. The length is the number of digits in the longer number."""
+
+    defaults: ClassVar = {
+        "task.max_length": 6,
+        "train.steps": 2500,
+        "train.batch_size": 64,
+        "train.lr": 5e-3,
+        "train.muon_lr": 0.02,
+        "train.muon_momentum": 0.9,
+        "train.weight_decay": 0.1,
+        "train.eval_every": 500,
+        "train.checkpoint_every": 500,
+    }
+    uses_symbols = False
+
+    def __init__(self, symbols: int) -> None:
+        self.tokens = [*"0123456789+"]
+
+    def draw(self, random: Random, length: int) -> list[str]:
+        sizes = [length, random.randint(1, length)]
+        random.shuffle(sizes)
+        first, second = (random.randrange(10 ** (n - 1) if n > 1 else 0, 10**n) for n in sizes)
+        return [*f"{first}+{second}"]
+
+    def length(self, source: list[str]) -> int:
+        return max(map(len, "".join(source).split("+")))
+
+    def solve(self, source: list[str]) -> list[str]:
+        numbers = re.fullmatch(r"(\d+)\+(\d+)", "".join(source))
+        if not numbers:
+            raise ValueError("not a sum of two numbers")
+        return [*str(int(numbers[1]) + int(numbers[2]))]
+
+
+PUZZLES: dict[str, type[Puzzle]] = {"copy": Copy, "reverse": Reverse, "sort": Sort, "add": Add}

@@ -1,0 +1,166 @@
+"""A puzzle as a task: its examples are drawn from named random streams.
+
+A hash gives each source to training, validation or test for good, whatever the seed. Lengths
+that have too few sources to spare any belong to training alone.
+"""
+
+import zlib
+from collections.abc import Sequence
+from functools import cached_property, partial
+from random import Random
+
+from transformer_cli import limits
+from transformer_cli.config.recipe import Recipe
+from transformer_cli.config.schema import Config, SyntheticConfig
+from transformer_cli.config.settings import Settings, config_from
+from transformer_cli.data.codec import Codec
+from transformer_cli.data.examples import Example, Lengths, Pair, measure_lengths
+from transformer_cli.data.puzzles import PUZZLES, Puzzle
+from transformer_cli.data.task import Digests, SplitName, TrainingData
+from transformer_cli.data.tokenizers import Symbols
+from transformer_cli.errors import InputError
+
+SYMBOLS = 10
+SPLIT_SIZE = 2000
+OWNERS = ("valid", "test", *["train"] * 8)
+PROBES = 200
+DISTINCT_PROBES = 160  # what that many draws give from some 400 sources
+MOST_DRAWS = 1000
+SHORT_LENGTHS = (2, 4)
+
+
+def puzzle_settings(recipe: Recipe) -> Settings:
+    puzzle = PUZZLES[recipe.task_name.value]
+    unused = [] if puzzle.uses_symbols else ["task.symbols"]
+    settings = recipe.settings({"task.symbols": SYMBOLS} | puzzle.defaults, unused)
+    return settings | {"task.held_out": settings["task.held_out"] is not False}
+
+
+class SyntheticTask:
+    validation_scores = ("exact_match",)
+    is_tokenized = True
+
+    def __init__(self, config: SyntheticConfig) -> None:
+        self.config = config
+        self._lengths = range(config.min_length, config.max_length + 1)
+
+    @cached_property
+    def puzzle(self) -> Puzzle:
+        return PUZZLES[self.config.name](self.config.symbols or SYMBOLS)
+
+    def files(self) -> dict[str, list[str]]:
+        return {}
+
+    def files_digest(self) -> str:
+        return ""
+
+    def prepare(self, recipe: Recipe) -> TrainingData:
+        symbols = Symbols(self.puzzle.tokens)
+        config = config_from(puzzle_settings(recipe), recipe.name)
+        return self.restore(config, Codec(symbols, symbols), {})
+
+    def restore(self, config: Config, codec: Codec, digests: Digests) -> TrainingData:
+        longest = self._draw("lengths", PROBES, None, self.config.max_length)
+        # Whatever the seed, runs are validated on the same examples, so their scores compare.
+        validation = self.examples("valid", config.train.eval_examples, digests)
+        seen = self.trained_on([example.source for example in validation], config, digests)
+        return TrainingData(
+            config,
+            codec,
+            lengths=measure_lengths(self._encoded(codec, longest)),
+            steps=config.train.steps,
+            batch=partial(self._batch, config, codec),
+            validation=validation,
+            validation_pool=len(validation),
+            seen_in_training=sum(seen),
+        )
+
+    def check_unchanged(self, digests: Digests) -> None:
+        """The config alone decides the sequences."""
+
+    def examples(self, split: SplitName, count: int | None, digests: Digests) -> list[Example]:
+        lengths, owner = (self._spared, split) if self._spared else (self._lengths, None)
+        return self._solved(self._draw(split, count or SPLIT_SIZE, owner, lengths))
+
+    def examples_of_length(self, split: SplitName, count: int, length: int) -> list[Example]:
+        owner = split if length in self._spared else None
+        return self._solved(self._draw(f"{split} {length}", count, owner, length))
+
+    def short_examples(self, digests: Digests) -> list[Example]:
+        return [self.examples_of_length("valid", 1, length)[0] for length in SHORT_LENGTHS]
+
+    def trained_on(self, sources: Sequence[str], config: Config, digests: Digests) -> list[bool]:
+        """Draws the training batches again, for as long as one of `sources` might be in them."""
+        asked = [tuple(source.split()) for source in sources]
+        possible = {source for source in asked if self._may_be_trained_on(list(source))}
+        unseen = set(possible)
+        for step in range(1, config.train.steps + 1):
+            if not unseen:
+                break
+            unseen -= set(map(tuple, self._training_sources(config, step)))
+        return [source in possible and source not in unseen for source in asked]
+
+    def expected(self, source: str) -> str | None:
+        try:
+            return " ".join(self.puzzle.solve(source.split()))
+        except ValueError:
+            return None
+
+    def length(self, source: str, tokens: int) -> int:
+        return self.puzzle.length(source.split())
+
+    def trained_lengths(self, lengths: Lengths) -> range:
+        return self._lengths
+
+    @cached_property
+    def _spared(self) -> range:
+        """The trained lengths that have sources enough to hold some out."""
+        for length in self._lengths if self.config.held_out else []:
+            sources = self._draw("variety", PROBES, None, length)
+            if len(set(map(tuple, sources))) >= DISTINCT_PROBES:
+                return range(length, self._lengths.stop)
+        return range(0)
+
+    def _owner(self, source: list[str]) -> str:
+        if not self._spared or self.puzzle.length(source) < self._spared.start:
+            return "train"
+        return OWNERS[zlib.crc32(" ".join(source).encode()) % len(OWNERS)]
+
+    def _may_be_trained_on(self, source: list[str]) -> bool:
+        return self._owner(source) == "train" and self.puzzle.length(source) in self._lengths
+
+    def _training_sources(self, config: Config, step: int) -> list[list[str]]:
+        stream = f"train {config.seed} {step}"
+        return self._draw(stream, config.train.batch_size, "train", self._lengths)
+
+    def _batch(self, config: Config, codec: Codec, step: int) -> list[Pair]:
+        return self._encoded(codec, self._training_sources(config, step))
+
+    def _draw(
+        self, stream: str, count: int, owner: str | None, length: int | range
+    ) -> list[list[str]]:
+        random = Random(stream)
+        sizes = (length if isinstance(length, int) else random.choice(length) for _ in range(count))
+        return [self._draw_one(random, size, owner) for size in sizes]
+
+    def _draw_one(self, random: Random, length: int, owner: str | None) -> list[str]:
+        for _ in range(MOST_DRAWS):
+            source = self.puzzle.draw(random, length)
+            if len(source) > limits.SENTENCE_TOKENS:
+                raise InputError(
+                    f"At length {length}, {self.config.name} has sources above the limit of "
+                    f"{limits.SENTENCE_TOKENS:,} tokens."
+                )
+            if owner is None or self._owner(source) == owner:
+                return source
+        raise InputError(
+            f"At length {length}, {self.config.name} has too few sources to hold any out. "
+            "Set task.held_out to false."
+        )
+
+    def _solved(self, sources: Sequence[list[str]]) -> list[Example]:
+        return [Example(" ".join(s), [" ".join(self.puzzle.solve(s))]) for s in sources]
+
+    def _encoded(self, codec: Codec, sources: Sequence[list[str]]) -> list[Pair]:
+        where = f"task {self.config.name}"
+        return [codec.encode_pair(e.source, e.references[0], where) for e in self._solved(sources)]

@@ -1,0 +1,72 @@
+"""Attention through torch's fused kernel, where that is faster than the formula."""
+
+import math
+from contextlib import nullcontext
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from transformer_cli import model_code
+from transformer_cli.fast.probe import agree
+from transformer_cli.model.attention import MultiHeadAttention, attention
+
+SHORT_SENTENCE = 64  # tokens
+# cuDNN is left out: it plans anew for every shape of batch, and a corpus has many.
+GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+def use_fused_attention(model: nn.Module) -> bool:
+    """Whether it could be used."""
+    blocks = [module for module in model.modules() if isinstance(module, MultiHeadAttention)]
+    if "attention.py" in model_code.EDITS:
+        return False
+    if any(block.attention not in (attention, fused_attention) for block in blocks):
+        return False
+    query, key, value = torch.randn(3, 2, 2, 5, 8, generator=torch.Generator().manual_seed(0))
+    inputs = (query, key, value, key[:, :1, :, :5] > -1, None)
+    if not agree(lambda: attention(*inputs)[0], partial(_kernel, *inputs, 0.0)):
+        return False
+    for block in blocks:
+        block.attention = fused_attention
+    return True
+
+
+def fused_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor,
+    bias: Tensor | None,
+    dropout: nn.Dropout,
+) -> tuple[Tensor, None]:
+    """`attention` without its weights.
+
+    In beam search it also takes one query for each hypothesis against one memory for each
+    sentence. A sentence's hypotheses are in adjacent rows, and attend as that sentence's queries.
+    """
+    if len(query) > len(key):
+        by_sentence = query.squeeze(2).unflatten(0, (len(key), -1)).transpose(1, 2)
+        output, _ = fused_attention(by_sentence, key, value, mask, bias, dropout)
+        return output.transpose(1, 2).flatten(0, 1).unsqueeze(2), None
+    rate = dropout.p if dropout.training else 0.0
+    # A CPU's kernel wins only in fp32 without dropout, and for one query or for many.
+    few_queries = 1 < query.size(2) <= SHORT_SENTENCE
+    if query.is_cuda or (query.dtype == torch.float32 and not rate and not few_queries):
+        return _kernel(query, key, value, mask, bias, rate), None
+    if query.dtype != torch.bfloat16:
+        return attention(query, key, value, mask, bias, dropout)[0], None
+    with torch.autocast(query.device.type, enabled=False):
+        output, _ = attention(query.float(), key.float(), value.float(), mask, bias, dropout)
+    return output.to(query.dtype), None
+
+
+def _kernel(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, bias: Tensor | None, dropout: float
+) -> Tensor:
+    if bias is not None:
+        mask = torch.where(mask, bias.to(query.dtype), -math.inf)
+    with sdpa_kernel(GPU_KERNELS) if query.is_cuda else nullcontext():
+        return functional.scaled_dot_product_attention(query, key, value, mask, dropout)

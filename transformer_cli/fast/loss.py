@@ -1,0 +1,105 @@
+"""The loss and the generator in one, on real tokens alone and a few rows at a time."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from transformer_cli import model_code
+from transformer_cli.data.batches import Batch
+from transformer_cli.fast.probe import agree, probe
+from transformer_cli.fast.shortlist import Shortlist
+from transformer_cli.model.config import ModelConfig
+from transformer_cli.model.transformer import Transformer
+
+# Logits held at once. On a CPU, few enough to stay in its cache; on a GPU, enough to fill it.
+CPU_LOGITS = 2**20
+GPU_LOGITS = 2**27
+
+
+def chunked_loss_fits(config: ModelConfig, plain: Callable[..., Tensor]) -> bool:
+    """Whether `chunked_loss` gives the value and the gradients of the `plain` loss."""
+    if "generator.py" in model_code.EDITS:
+        return False
+    model, batch = probe(config)
+
+    def outcome(loss: Callable[..., Tensor]) -> Tensor:
+        mean = loss(model.train(), batch, 0.1) / len(batch.real)
+        learning = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        gradients = torch.autograd.grad(mean, learning, materialize_grads=True)
+        return torch.cat([tensor.flatten() for tensor in (mean.detach(), *gradients)])
+
+    return agree(partial(outcome, plain), partial(outcome, chunked_loss))
+
+
+def chunked_loss(
+    model: Transformer, batch: Batch, smoothing: float = 0.0, shortlist: Shortlist | None = None
+) -> Tensor:
+    memory = model.encode(batch.source, batch.source_mask)
+    vectors = model.decode(memory, batch.source_mask, batch.target, batch.target_mask)
+    device = vectors.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else vectors.dtype
+    real = vectors.flatten(0, 1).index_select(0, batch.real)
+    projection = model.generator.projection
+    weight: Tensor = projection.weight
+    bias: Tensor = projection.bias
+    labels, stands_for = batch.labels.flatten()[batch.real], torch.ones_like(bias)
+    if shortlist:
+        tokens, stands_for = shortlist
+        weight, bias = weight.index_select(0, tokens), bias.index_select(0, tokens)
+        labels = torch.searchsorted(tokens, labels)
+    # Adding log n to a logit counts its token n times in the softmax.
+    inputs = [tensor.to(dtype) for tensor in (real, weight, bias + stands_for.log())]
+    spread = stands_for * (smoothing / stands_for.sum())
+    options = (labels, 1 - smoothing, spread, torch.is_grad_enabled())
+    with torch.autocast(device, enabled=False):
+        loss = _GeneratorLoss.apply(*inputs, *options)  # type: ignore[no-untyped-call]
+    # The smoothed share is scored by a token's own probability, not by that of all it stands for.
+    return loss + len(labels) * (spread * stands_for.log()).sum()
+
+
+class _GeneratorLoss(torch.autograd.Function):
+    """`cross_entropy(linear(vectors))`, a few rows at a time.
+
+    The (token, vocabulary) logits are a step's largest tensor. Their gradient is just the
+    predicted minus the wanted distribution, so it is used at once and they are never stored.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any,
+        vectors: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        labels: Tensor,
+        confidence: float,  # the probability wanted for the label,
+        spread: Tensor,  # and besides that for each token
+        needs_gradients: bool,
+    ) -> Tensor:
+        rows = max(64, (CPU_LOGITS if vectors.is_cpu else GPU_LOGITS) // len(weight))
+        loss = vectors.new_zeros((), dtype=torch.float32)
+        d_vectors = torch.empty_like(vectors)
+        d_weight, d_bias = (torch.zeros_like(t, dtype=torch.float32) for t in (weight, bias))
+        for start in range(0, len(vectors), rows):
+            x, label = vectors[start : start + rows], labels[start : start + rows, None]
+            logits = torch.addmm(bias, x, weight.T).float()
+            credit = confidence * logits.gather(1, label).squeeze(1) + logits @ spread
+            highest = logits.amax(dim=1)
+            probs = logits.softmax(dim=1)
+            # log Σ exp(logits) is any logit minus its log-probability; the highest is the safest.
+            loss += (highest - credit - probs.amax(dim=1).log()).sum()
+            if needs_gradients:
+                error = probs.sub_(spread)
+                error.scatter_add_(1, label, error.new_full(label.shape, -confidence))
+                d_bias += error.sum(dim=0)
+                error = error.to(x.dtype)
+                d_vectors[start : start + rows] = error @ weight
+                d_weight += error.T @ x
+        context.save_for_backward(d_vectors, d_weight, d_bias)
+        return loss
+
+    @staticmethod
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        return *(gradient * scale for gradient in context.saved_tensors), None, None, None, None

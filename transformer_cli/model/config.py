@@ -1,0 +1,28 @@
+"""The model's settings: the `model` section of a config, with its defaults."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    d_model: int = 64
+    heads: int = 4
+    d_ff: int = 128
+    encoder_layers: int = 2
+    decoder_layers: int = 2
+    dropout: float = 0.0  # on the embeddings and on each residual branch
+    inner_dropout: float | Literal["auto"] = "auto"  # on attention weights and in feed-forward
+    positions: str = "sinusoidal"
+    tie_embeddings: bool = False
+    quiet_start: bool = True
+
+    @property
+    def inner_dropout_rate(self) -> float:
+        return self.dropout if self.inner_dropout == "auto" else self.inner_dropout
+
+    def __post_init__(self) -> None:
+        if self.d_model % self.heads:
+            raise ValueError(f"heads ({self.heads}) must divide d_model ({self.d_model})")
+        if self.positions == "rotary" and self.d_model // self.heads % 2:
+            raise ValueError("rotary positions need d_model / heads to be even")

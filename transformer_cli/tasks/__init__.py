@@ -1,1 +1,0 @@
-"""From text to batches of ids: vocabularies, generated data and parallel text."""

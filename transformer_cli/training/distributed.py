@@ -1,0 +1,77 @@
+"""The processes that train one run together under torchrun. Alone, each call here is free."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+
+from transformer_cli.devices import choose_device
+from transformer_cli.errors import InputError, WorkError
+from transformer_cli.training.ranks import rank_and_count
+
+
+class Ranks:
+    def __init__(self, device: str | torch.device) -> None:
+        self.rank, self.count = rank_and_count()
+        self.leads = self.rank == 0
+        if ":" in str(device) and self.count > 1 and int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
+            raise InputError("Under torchrun, use --device cuda: each rank takes a GPU of its own.")
+        self.device = choose_device(device, int(os.environ["LOCAL_RANK"]) if self.count > 1 else 0)
+
+    def connect(self) -> None:
+        if self.count > 1:
+            if self.device.type == "cuda":
+                torch.cuda.set_device(self.device)
+            # Flags travel as CPU tensors, so that reading one never waits for a GPU.
+            backend = "cpu:gloo,cuda:nccl" if self.device.type == "cuda" else "gloo"
+            with self._talking():
+                distributed.init_process_group(backend)
+
+    def disconnect(self) -> None:
+        if self.count > 1:
+            self.highest(0)  # nobody leaves while the leader is still saving
+            distributed.destroy_process_group()
+
+    def add_up(self, tensor: Tensor) -> None:
+        if self.count > 1:
+            with self._talking():
+                distributed.all_reduce(tensor)
+
+    def highest(self, value: int) -> int:
+        if self.count == 1:
+            return value
+        tensor = torch.tensor(value)
+        with self._talking():
+            distributed.all_reduce(tensor, distributed.ReduceOp.MAX)
+        return int(tensor)
+
+    def copy_from_leader(self, tensor: Tensor) -> None:
+        if self.count > 1:
+            with self._talking():
+                distributed.broadcast(tensor, src=0)
+
+    def from_leader(self, value: Any = None) -> Any:
+        """The leader passes a value that JSON can hold, and everyone gets it."""
+        if self.count == 1:
+            return value
+        content = json.dumps(value).encode()
+        size = self.highest(len(content) if self.leads else 0)
+        shared = bytearray(content if self.leads else size)
+        self.copy_from_leader(torch.frombuffer(shared, dtype=torch.uint8))
+        return json.loads(shared)
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            cause = str(error).splitlines()[0][:200]
+            raise LostRank(f"Rank {self.rank} lost contact with the others ({cause}).") from None
+
+
+class LostRank(WorkError):
+    pass
