@@ -79,9 +79,9 @@ def test_a_users_file_is_not_overwritten(mirror, refused):
     assert snapshot(".") == {Path("here/LICENSE"): b"mine"}
 
 
-def test_the_multi30k_config_names_fetched_files():
-    fetched = {
-        str(Path.cwd() / "data/multi30k" / file.local) for file in DATASETS["multi30k"].files
-    }
-    paths = {value for key, value in settings_of("multi30k").items() if key in PATH_KEYS}
-    assert len(paths) == 6 and paths <= fetched
+@pytest.mark.parametrize(("name", "count"), [("multi30k", 6), ("g2p", 3)])
+def test_a_shipped_config_names_fetched_files(name, count, refused):
+    assert refused("train", name).endswith(f"transformer-cli fetch {name}\n")
+    fetched = {str(Path.cwd() / "data" / name / file.local) for file in DATASETS[name].files}
+    paths = {value for key, value in settings_of(name).items() if key in PATH_KEYS}
+    assert len(paths) == count and paths <= fetched

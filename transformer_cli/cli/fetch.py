@@ -13,6 +13,7 @@ from transformer_cli.views.console import counted, facts, note, show, show_comma
 class DatasetName(StrEnum):
     multi30k = "multi30k"
     scan = "scan"
+    g2p = "g2p"
 
 
 def fetch(
@@ -25,7 +26,7 @@ def fetch(
     ] = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Download Multi30k or SCAN."""
+    """Download Multi30k, SCAN or pronunciation lists."""
     from transformer_cli.data.fetch import fetch as download
 
     dataset, folder = DATASETS[name], to or Path("data", name)

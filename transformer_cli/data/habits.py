@@ -82,9 +82,11 @@ class Habits:
             return False
         if end[2] != "." or not word:
             return True
-        initials = word.isalpha() and len(word) <= SHORT_WORD and word not in self._usual
+        usual = self._usual.get(word)
+        is_title = len(word) <= SHORT_WORD if usual is None else len(word) == 2 and usual.istitle()
+        is_initial = len(word) == 1
         return not (
-            initials or (len(word) == 1 and word.isalpha()) or _shape(word) in self.abbreviations
+            (word.isalpha() and (is_title or is_initial)) or _shape(word) in self.abbreviations
         )
 
     @cached_property

@@ -8,7 +8,7 @@ from transformer_cli.data.examples import Pair
 from transformer_cli.data.task import Choice
 
 # Recipes for corpora of four sizes, in tokens. Any other gets a blend of its two neighbours.
-TOKENS = (300, 7_000, 80_000, 450_000, 5_000_000)
+TOKENS = (300, 7_000, 80_000, 500_000, 5_000_000)
 RECIPES: dict[str, tuple[float, ...]] = {
     "model.d_model": (64, 64, 96, 128, 256),
     "widening": (2, 2, 3, 3, 4),  # d_ff over d_model
@@ -20,7 +20,7 @@ RECIPES: dict[str, tuple[float, ...]] = {
     "train.lr": (0.02, 0.02, 0.01, 0.005, 0.003),
     "train.muon_iterations": (3, 3, 3, 5, 5),
     "train.batch_tokens": (256, 1024, 1024, 1536, 4096),
-    "steps": (200, 1300, 2100, 2100, 8000),
+    "steps": (200, 1300, 2100, 2200, 8000),
 }
 CHOSEN_KEYS = [
     *(key for key in RECIPES if "." in key),
@@ -39,6 +39,7 @@ DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
     "train.patience": 5,
 }
 
+FEWEST_EPOCHS = 2
 VALIDATIONS = 5
 SHORTLIST = 1500
 FEWEST_TO_CHOOSE_BY = 50  # validation examples
@@ -80,7 +81,10 @@ def choose_sizes(settings: Settings, pairs: Sequence[Pair], vocabulary: int) -> 
         yield Choice({"train.shortlist": SHORTLIST}, "a large vocabulary trains faster by samples")
     yield Choice({"train.shortlist": 0}, "")
     batches = math.ceil(tokens / recipe["train.batch_tokens"])
-    yield Choice({"train.epochs": math.ceil(recipe["steps"] / batches)}, "more would gain little")
+    yield Choice(
+        {"train.epochs": max(FEWEST_EPOCHS, round(recipe["steps"] / batches))},
+        "more would gain little",
+    )
 
 
 def choose_validation(

@@ -174,7 +174,9 @@ class TextTask:
         rows = self._rows(habits, placeholders, is_prose)
         if placeholders and count_placeholder_rows(rows) < FEWEST_PLACEHOLDER_ROWS:
             rows, placeholders = self._rows(habits, None, is_prose), None
-        tokenizers = learn_tokenizers(self._fitting(rows), *kinds, settings["task.vocab_size"])
+        # A letter that stands only in hidden names must still have a token.
+        letters = " ".join(sorted({*"".join(row.source for row in fitting)})) if placeholders else ""
+        tokenizers = learn_tokenizers([*self._fitting(rows), Row(letters, "")], *kinds, settings["task.vocab_size"])
         return Codec(*tokenizers, habits, placeholders), rows
 
     def _encoded(self, rows: Sequence[Row], codec: Codec) -> tuple[list[Pair], list[Row]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import median
+from statistics import mean, median
 from typing import Any, Protocol, Self
 
 from transformer_cli.data.examples import canonical
@@ -16,7 +16,7 @@ HAN = re.compile(r"[\u3400-\u9fff]")
 KANA = re.compile(r"[\u3040-\u30ff]")
 OTHER_UNSPACED = re.compile(r"[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]")  # Thai to Khmer
 BLEU_ORDER = 4
-LONGEST_SYMBOL = 2
+LONGEST_SYMBOL = 2.5  # characters, on average
 
 References = Sequence[Sequence[str]]  # [example][reference]
 
@@ -42,11 +42,7 @@ class Metrics:
             is_long = median(map(len, texts)) >= 2 * BLEU_ORDER
             return cls(tokenizer, ("exact_match", *["bleu"] * is_long, "chrf", "cer"))
         length = median(len(text.split()) for text in texts)
-        if (
-            length > 1
-            and median(map(len, words)) <= LONGEST_SYMBOL
-            and sum(map(len, words)) < 2 * len(words)
-        ):
+        if length > 1 and mean(map(len, words)) <= LONGEST_SYMBOL:
             return cls(tokenizer, ("exact_match", "wer"))  # phonemes or digits, between spaces
         if length < BLEU_ORDER:
             return cls(tokenizer, ("exact_match", "chrf", "cer"))
