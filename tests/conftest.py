@@ -10,7 +10,11 @@ import torch
 from helpers import TINY, number_pairs, sets, write_tsv
 from hypothesis import HealthCheck, settings
 
+from transformer_cli import registry
 from transformer_cli.cli.app import app
+from transformer_cli.data.puzzles import PUZZLES
+from transformer_cli.model.attention import ATTENTIONS
+from transformer_cli.model.positions import SCHEMES
 
 settings.register_profile(
     "seeded",
@@ -82,6 +86,22 @@ def _one_thread():
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def forget_plugins():
+    """Gives a call that unregisters every user's part, as a new process would begin."""
+    tables = [PUZZLES, ATTENTIONS, SCHEMES, registry.PARTS]
+    built_in = [dict(table) for table in tables]
+
+    def forget():
+        registry.FILES.clear()
+        for table, content in zip(tables, built_in, strict=True):
+            table.clear()
+            table.update(content)
+
+    yield forget
+    forget()
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,10 @@ PROGRAM = [sys.executable, "-m", "transformer_cli"]
 JSON = ["--format", "json"]
 CPU = torch.device("cpu")
 SCHEMES = ["sinusoidal", "learned", "rotary", "relative", "none"]
+ABLATIONS = ["model.norm=post", "model.norm=none"] + [
+    f"model.{part}=false"
+    for part in ("residuals", "scale_attention", "scale_embeddings", "causal_mask", "padding_mask")
+]
 TINY = [
     "model.d_model=32",
     "model.d_ff=32",

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, largest_difference, sets, spawn, text_task, wait_until
+from helpers import QUICK, ROOT, largest_difference, sets, spawn, text_task, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds ranks through /proc")
 
@@ -48,6 +48,16 @@ def test_two_ranks_match_one(shortlist, cli):
     again = torchrun(*train, "--out", "runs/text")
     assert again.communicate()[0] == out
     assert again.returncode == 0
+
+
+def test_ranks_fine_tune_with_a_plug_in_and_obey_a_stop_during_validation(cli, forget_plugins):
+    options = [*sets(*QUICK, "model.attention=plain"), "--plugin", ROOT / "examples/lab.py"]
+    cli("train", *options, "--out", "parent")
+    long_validation = sets("train.eval_examples=100000", "task.max_length=40", "task.symbols=11")
+    job = torchrun("train", *options, *long_validation, "--from", "parent", "--out", "run")
+    assert any("Training run" in line for line in job.stderr)
+    job.terminate()
+    assert "Stopped after step 0" in job.communicate(timeout=100)[1]
 
 
 def test_a_killed_rank_ends_the_job_and_it_resumes_on_any_number_of_ranks(cli):

@@ -23,7 +23,8 @@ def forward(model, batch=BATCH):
 
 
 def torch_twin(model):
-    twin = nn.Transformer(32, 4, 2, 2, 48, dropout=0.0, batch_first=True, norm_first=True)
+    is_pre = model.config.norm == "pre"
+    twin = nn.Transformer(32, 4, 2, 2, 48, dropout=0.0, batch_first=True, norm_first=is_pre)
     for ours, theirs in [(model.encoder, twin.encoder), (model.decoder, twin.decoder)]:
         parts = [(ours.norm, theirs.norm)]
         for layer, other in zip(ours.layers, theirs.layers, strict=True):
@@ -47,8 +48,9 @@ def torch_twin(model):
 
 @pytest.mark.filterwarnings("ignore:enable_nested_tensor")
 @pytest.mark.parametrize("seed", range(3))
-def test_matches_torch_transformer_on_a_padded_batch(seed):
-    model = random_model(seed=seed)
+@pytest.mark.parametrize("norm", ["pre", "post"])
+def test_matches_torch_transformer_on_a_padded_batch(norm, seed):
+    model = random_model(seed=seed, norm=norm)
     source = model.encoder.embeddings(BATCH.source, torch.arange(BATCH.source.size(1)))
     target = model.decoder.embeddings(BATCH.target, torch.arange(BATCH.target.size(1)))
     expected = torch_twin(model)(

@@ -171,9 +171,8 @@ def test_a_translator_keeps_names_numbers_and_every_sentence(cli):
     line = "THE DOG SEES THE CAT. The man helps the bird in Zarvok. The cat finds the dog at 47215."
     out = cli("decode", "mine.yaml", "--format", "plain", stdin=f"{line}\n".encode()).out
     assert (
-        out
-        == "EHT GOD SEES EHT TAC. EHT NAM SPLEH EHT DRIB NI Zarvok. "
-"EHT TAC SDNIF EHT GOD TA 47215.\n"
+        out == "EHT GOD SEES EHT TAC. EHT NAM SPLEH EHT DRIB NI Zarvok. "
+        "EHT TAC SDNIF EHT GOD TA 47215.\n"
     )
     assert (
         len({o.output for o in load("runs/mine").decode([line], beam=3, n_best=3)[0].alternatives})

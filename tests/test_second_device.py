@@ -106,5 +106,9 @@ def test_every_command_keeps_its_tensors_on_the_device(scheme, second_device, cl
         ["inspect-masks", "gpu", "--verify"],
         ["inspect-attention", "gpu", "ab"],
         ["inspect-model", "gpu"],
+        ["decode", "gpu", "ab", "e", "--temperature", 1, "--max-length", 4],
+        ["score", "gpu", "--source", "pairs.tsv", "--reference", "pairs.tsv"],
+        ["report", "gpu", "ab"],
+        ["train", "text.yaml", "--from", "gpu", *sets("train.steps=1", "task.held_out=false")],
     ):
         assert cli(*call, *JSON).lines

@@ -4,6 +4,7 @@ from random import Random
 import pytest
 import torch
 from helpers import (
+    ABLATIONS,
     CPU,
     QUICK,
     SCHEMES,
@@ -87,6 +88,7 @@ def test_the_seed_decides_the_weights(cli):
         "model.inner_dropout=0.1",
         "model.quiet_start=false",
         "model.tie_embeddings=true",
+        *ABLATIONS,
         "train.optimizer=adamw",
         "train.lr=0.001",
         "train.muon_lr=0.001",

@@ -4,20 +4,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from transformer_cli.api import load, make_model
+    from transformer_cli.api import load, make_model, train
+    from transformer_cli.data.puzzles import Puzzle
     from transformer_cli.model.masks import subsequent_mask
+    from transformer_cli.model.positions import Order, Positions
+    from transformer_cli.plugins import register_attention, register_positions, register_task
 
-__all__ = ["load", "make_model", "subsequent_mask"]
+    __version__: str
+
+__all__ = [
+    "Order",
+    "Positions",
+    "Puzzle",
+    "load",
+    "make_model",
+    "register_attention",
+    "register_positions",
+    "register_task",
+    "subsequent_mask",
+    "train",
+]
 
 _HOMES = {
-    "load": "api",
-    "make_model": "api",
+    **dict.fromkeys(["load", "make_model", "train"], "api"),
+    **dict.fromkeys(["register_attention", "register_positions", "register_task"], "plugins"),
+    **dict.fromkeys(["Order", "Positions"], "model.positions"),
+    "Puzzle": "data.puzzles",
     "subsequent_mask": "model.masks",
 }
 
 
 def __getattr__(name: str) -> Any:
     # On first use, because importing torch takes seconds and `--help` does not need it.
+    if name == "__version__":
+        return import_module("importlib.metadata").version("transformer-cli")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -3,6 +3,7 @@
 import bz2
 import errno
 import gzip
+import hashlib
 import io
 import lzma
 import os
@@ -68,6 +69,11 @@ def stream_lines(stream: IO[bytes], name: str) -> Iterator[str]:
     finally:
         if not stream.closed:
             text.detach()  # the stream is the caller's to close
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes | memoryview]) -> None:

@@ -13,15 +13,14 @@ STOCK = Path(__file__).with_name("stock_model.json")
 REMARKS = re.compile(r'""".*?"""|#[^\n]*', re.DOTALL)
 
 
+def code_digest(code: str) -> str:
+    lines = [line.rstrip() for line in REMARKS.sub("", code).splitlines() if line.strip()]
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]
+
+
 def _digests() -> dict[str, str]:
-    digests = {}
-    for path in sorted(FOLDER.rglob("*.py")):
-        lines = REMARKS.sub("", path.read_text("utf-8-sig", "replace")).splitlines()
-        code = "\n".join(line.rstrip() for line in lines if line.strip())
-        digests[path.relative_to(FOLDER).as_posix()] = hashlib.sha256(code.encode()).hexdigest()[
-            :12
-        ]
-    return digests
+    paths = {path.relative_to(FOLDER).as_posix(): path for path in sorted(FOLDER.rglob("*.py"))}
+    return {name: code_digest(p.read_text("utf-8-sig", "replace")) for name, p in paths.items()}
 
 
 def _edits() -> dict[str, str]:

@@ -12,7 +12,9 @@ from typing import Annotated, Any
 import typer
 from tqdm import tqdm
 
+from transformer_cli import registry
 from transformer_cli.cli import (
+    check,
     compare,
     configs,
     decode,
@@ -21,13 +23,17 @@ from transformer_cli.cli import (
     inspect_attention,
     inspect_masks,
     inspect_model,
+    report,
+    score,
     streams,
     sweep,
     train,
 )
 from transformer_cli.cli.parsing import StrictCommand
+from transformer_cli.cli.tracebacks import is_users, users_traceback
 from transformer_cli.errors import CliError, InputError, WorkError
 from transformer_cli.files import describe
+from transformer_cli.plugins import load_plugins
 from transformer_cli.stopping import stop_signals
 from transformer_cli.views.console import show_error
 
@@ -39,7 +45,12 @@ MEMORY_ADVICE = {
     "evaluate": "Lower --batch-size, --beam or --max-length.",
 }
 
-LEAVE_FILES = (train.train, sweep.sweep, fetch.fetch)  # worth running with nowhere to print
+LEAVE_FILES = (
+    train.train,
+    sweep.sweep,
+    fetch.fetch,
+    report.report,
+)  # worth running with nowhere to print
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -65,29 +76,41 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
         try:
             if streams.stdout_was_closed() and command not in LEAVE_FILES:
                 raise InputError("Standard output is closed, so the results would be lost.")
+            load_plugins(options.get("plugins") or [])
             command(**options)
             sys.stdout.flush()
-            return
         except BrokenPipeError:
             streams.discard(sys.stdout)  # its reader has all that it wants
-            return
         except KeyboardInterrupt:
             raise typer.Exit(128 + signal.SIGINT) from None
-        except CliError as error:
-            failure = error
-        except OSError as error:
-            streams.flush_or_discard(sys.stdout)
-            failure = WorkError(f"{error.filename or 'Input or output failed'}: {describe(error)}.")
-        except (MemoryError, RuntimeError) as error:
-            signs = (sign in str(error) for sign in OUT_OF_MEMORY_SIGNS)
-            if not isinstance(error, MemoryError) and not any(signs):
+        except typer.Exit:
+            raise
+        except Exception as error:
+            if not (failure := _as_failure(error, command.__name__)):
                 raise
-            advice = MEMORY_ADVICE.get(command.__name__, "Use shorter text or a smaller model.")
-            failure = WorkError(f"Out of memory. {advice}")
-        show_error(failure)
-        raise typer.Exit(failure.exit_status)
+            streams.flush_or_discard(sys.stdout)
+            show_error(failure)
+            raise typer.Exit(failure.exit_status) from None
 
     return run
+
+
+def _as_failure(error: Exception, command: str) -> CliError | None:
+    """None for a fault of our own, which deserves its traceback."""
+    if isinstance(error, CliError):
+        return error
+    if isinstance(error, MemoryError) or any(sign in str(error) for sign in OUT_OF_MEMORY_SIGNS):
+        advice = MEMORY_ADVICE.get(command, "Use shorter text or a smaller model.")
+        return WorkError(f"Out of memory. {advice}")
+    if is_users(error):
+        return InputError("The plug-in failed:", *users_traceback(error))
+    if isinstance(error, OSError):
+        return WorkError(f"{error.filename or 'Input or output failed'}: {describe(error)}.")
+    if registry.PARTS:
+        error.add_note(
+            "A plug-in may have returned the wrong thing. `transformer-cli check` tests it."
+        )
+    return None
 
 
 for _command in (
@@ -97,6 +120,9 @@ for _command in (
     inspect_attention.inspect_attention,
     inspect_model.inspect_model,
     evaluate.evaluate,
+    score.score,
+    report.report,
+    check.check,
     sweep.sweep,
     compare.compare,
     configs.configs,

@@ -1,12 +1,27 @@
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from transformer_cli.cli.options import Format, FormatOption, Save
+from transformer_cli.cli.models import choose_model
+from transformer_cli.cli.options import (
+    Beam,
+    Device,
+    Format,
+    FormatOption,
+    LengthPenalty,
+    Plugins,
+    Save,
+    SplitName,
+    search_from,
+)
+from transformer_cli.decoding.options import Search
 from transformer_cli.errors import InputError
-from transformer_cli.experiments.compare import compare_runs, gather_runs
+from transformer_cli.experiments.compare import Comparison, compare_runs, gather_runs
+from transformer_cli.experiments.splits import common_examples, on_split
+from transformer_cli.runs.folder import Run
 from transformer_cli.views.comparison import show_comparison
 from transformer_cli.views.console import note
 from transformer_cli.views.pictures import check_can_save, save_curves
@@ -28,20 +43,46 @@ def compare(
         Metric | None,
         Option(metavar="NAME", help=f"What the curves follow: {', '.join(Metric)}."),
     ] = None,
+    split: Annotated[
+        SplitName | None, Option(help="Decode this split, and test each group against the first.")
+    ] = None,
+    beam: Beam = Search.beam,
+    length_penalty: LengthPenalty = None,
     save: Save = None,
+    plugins: Plugins = None,
+    device: Device = "auto",
     format: FormatOption = Format.table,
 ) -> None:
     """Compare runs, with means and deviations over seeds."""
+    search = search_from(beam=beam, length_penalty=length_penalty)
+    if not split and (search != Search() or device != "auto"):
+        raise InputError("--beam and --device are for --split. Without it, nothing is decoded.")
     if save:
         check_can_save(save)
     runs = gather_runs(paths)
     for run in runs:
         if not run.record.result:
-            note(f"{run.path} is unfinished, and left out.")
+            note(f"{run.path} is unfinished, so it has a curve but no scores.")
     finished = [run for run in runs if run.record.result]
-    if not finished:
+    if not finished and (split or format == "json"):
         raise InputError("There is no finished run to compare.")
-    comparison = compare_runs(finished, metric)
+    comparison = compare_runs(runs, metric)
+    if split:
+        comparison = _decoded(comparison, finished, split, search, device)
     show_comparison(comparison, format)
     if save:
         save_curves(comparison, save)
+
+
+def _decoded(
+    comparison: Comparison, runs: Sequence[Run], split: SplitName, search: Search, device: str
+) -> Comparison:
+    chosen = {str(run.path): choose_model(str(run.path.absolute()), [], False) for run in runs}
+    examples = common_examples(
+        {name: own.examples(split.value, None) for name, own in chosen.items()}
+    )
+    sources = [example.source for example in examples]
+    outputs = {name: own.load(device).search(sources, search) for name, own in chosen.items()}
+    return on_split(
+        comparison, split, examples, outputs, chosen[str(runs[0].path)].task.is_tokenized
+    )

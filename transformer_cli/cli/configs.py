@@ -5,7 +5,7 @@ from typer import Argument, Option
 from transformer_cli.cli.options import Format, FormatOption
 from transformer_cli.config.recipe import read_recipe
 from transformer_cli.config.settings import nested
-from transformer_cli.config.shipped import documented_keys, shipped_configs
+from transformer_cli.config.shipped import documented_keys, example_plugin, shipped_configs
 from transformer_cli.data.kinds import settings_for
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.views.configs import show_configs, show_keys
@@ -15,13 +15,18 @@ from transformer_cli.views.console import show_json
 def configs(
     name: Annotated[str | None, Argument(metavar="NAME", help="The config to print.")] = None,
     keys: Annotated[bool, Option("--keys", help="List every key, with its defaults.")] = False,
+    example: Annotated[
+        bool, Option("--example-plugin", help="Print a plug-in to start from.")
+    ] = False,
     format: FormatOption = Format.table,
 ) -> None:
     """List the shipped configs, or print one to start from."""
     shipped = shipped_configs()
-    if keys and name:
-        raise InputError("--keys lists the keys of every config. Give no NAME.")
-    if keys:
+    if keys + example + bool(name) > 1:
+        raise InputError("Give only one of NAME, --keys and --example-plugin.")
+    if example:
+        print(example_plugin(), end="")
+    elif keys:
         show_keys(documented_keys(), format)
     elif name is None:
         show_configs({name: path.read_text("utf-8") for name, path in shipped.items()}, format)

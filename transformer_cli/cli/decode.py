@@ -21,6 +21,8 @@ from transformer_cli.cli.options import (
     ModelArgument,
     NoCache,
     Overrides,
+    Plugins,
+    Step,
     Untrained,
     search_from,
 )
@@ -67,12 +69,22 @@ def decode(
     beam: Beam = Search.beam,
     n_best: Annotated[int | None, Option(metavar="N", help="List the N best outputs.")] = None,
     length_penalty: LengthPenalty = None,
+    temperature: Annotated[
+        float | None, Option(metavar="X", help="Sample. 1 is the model's own distribution.")
+    ] = None,
+    top_p: Annotated[
+        float | None,
+        Option(metavar="P", help="Sample only from the likeliest tokens that reach P."),
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Makes samples repeatable.")] = None,
     max_length: MaxLength = None,
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
     trace: Annotated[bool, Option("--trace", help="Show every step of greedy decoding.")] = False,
     untrained: Untrained = False,
+    step: Step = None,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     device: Device = "auto",
     format: Annotated[
         DecodeFormat, Option(help="plain prints one line for each input line.")
@@ -86,6 +98,9 @@ def decode(
         max_length=max_length,
         batch_size=batch_size,
         cache=not no_cache,
+        temperature=temperature,
+        top_p=top_p,
+        seed=seed,
     )
     if sum(map(bool, (texts, input_file, samples))) > 1:
         raise InputError("Give only one of TEXT, --input and --samples.")
@@ -94,10 +109,10 @@ def decode(
             "--format plain prints one line for each input, so it cannot show "
             f"{'--n-best' if n_best else '--trace'}. Use table or json."
         )
-    if trace and (beam > 1 or n_best):
-        raise InputError("--trace follows greedy decoding. Leave out --beam and --n-best.")
+    if trace and (beam > 1 or n_best or temperature):
+        raise InputError("--trace follows greedy decoding. Leave out --beam and --temperature.")
     refuse_sentence_as_model("decode", model, texts or [])
-    chosen = choose_model(model, overrides, untrained)
+    chosen = choose_model(model, overrides, untrained, step)
     if texts:
         source = Input(texts, "text")
     elif input_file or (format == "plain" and not samples):
@@ -105,6 +120,8 @@ def decode(
     else:
         source = _samples(chosen, samples or (1 if trace else DEFAULT_SAMPLES))
     translator = chosen.load(device)
+    if search.seed != seed:
+        note(f"Sampling with --seed {search.seed}.")
     if source.typed:
         note("Type a sentence and press Enter. Ctrl-D ends.")
     (_trace if trace else _decode)(translator, source, search, format)

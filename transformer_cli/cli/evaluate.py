@@ -1,4 +1,4 @@
-from enum import StrEnum
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -19,20 +19,21 @@ from transformer_cli.cli.options import (
     ModelArgument,
     NoCache,
     Overrides,
+    Plugins,
+    SplitName,
+    Step,
     Untrained,
     search_from,
 )
 from transformer_cli.data.corpus import read_examples
 from transformer_cli.decoding.options import Search
 from transformer_cli.errors import InputError, excerpt
-from transformer_cli.views.console import show_json
+from transformer_cli.evaluation.metrics import is_exact
+from transformer_cli.files import write_atomically
+from transformer_cli.runs.folder import OWN_FILES, is_run
+from transformer_cli.views.console import json_line, show_json
 
 SAMPLES_PER_LENGTH = 200
-
-
-class SplitName(StrEnum):
-    valid = "valid"
-    test = "test"
 
 
 def evaluate(
@@ -50,13 +51,21 @@ def evaluate(
         int | None,
         Option(metavar="N", min=1, max=limits.SAMPLES, help="Examples in all, or for each length."),
     ] = None,
+    errors: Annotated[
+        int | None, Option(metavar="N", min=1, max=limits.SAMPLES, help="List the N worst outputs.")
+    ] = None,
+    outputs: Annotated[
+        Path | None, Option(metavar="FILE", help="Write every output there, as JSON lines.")
+    ] = None,
     beam: Beam = Search.beam,
     length_penalty: LengthPenalty = None,
     max_length: MaxLength = None,
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
     untrained: Untrained = False,
+    step: Step = None,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     device: Device = "auto",
     format: FormatOption = Format.table,
 ) -> None:
@@ -72,7 +81,10 @@ def evaluate(
         raise InputError("--source and --reference go together.")
     if source and (split or lengths is not None):
         raise InputError("--source and --reference replace --split and --lengths.")
-    chosen = choose_model(model, overrides, untrained)
+    chosen = choose_model(model, overrides, untrained, step)
+    if outputs:
+        data = (Path(path) for paths in chosen.task.files().values() for path in paths)
+        _check_can_write(outputs, [*data, *([source, *reference] if source and reference else [])])
     split = split or SplitName.valid
     if source and reference:
         what = str(source)
@@ -87,9 +99,10 @@ def evaluate(
     translator = chosen.load(device)
 
     from transformer_cli.decoding.streaming import decode_stream
+    from transformer_cli.evaluation.mistakes import commonest_substitutions, worst_mistakes
     from transformer_cli.evaluation.scoring import evaluate as score
     from transformer_cli.views.decoding import Caveats
-    from transformer_cli.views.evaluation import show_evaluation
+    from transformer_cli.views.evaluation import show_evaluation, show_mistakes
 
     for example in examples:
         translator.encode(example.source, example.where)
@@ -99,13 +112,39 @@ def evaluate(
             decoded += results
             bar.update(len(results))
     evaluation = score(translator, examples, decoded, group=lengths is None)
+    if outputs:
+        rows = (
+            {
+                "source": e.source,
+                "output": r.output,
+                "references": e.references,
+                "exact": is_exact(r, e.references),
+            }
+            for e, r in zip(examples, decoded, strict=True)
+        )
+        write_atomically(outputs, (json_line(row).encode() for row in rows))
+    worst = worst_mistakes(examples, decoded, errors) if errors else []
+    swaps = commonest_substitutions(examples, decoded) if errors else []
     if format == "json":
-        show_json(evaluation)
+        show_json(vars(evaluation) | ({"errors": worst, "substitutions": swaps} if errors else {}))
     else:
         show_evaluation(evaluation, what)
+        if errors:
+            show_mistakes(worst, swaps)
     caveats = Caveats(translator, mention_length=False)
     caveats.add(decoded)
     caveats.report()
+
+
+def _check_can_write(path: Path, inputs: Iterable[Path]) -> None:
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise InputError(f"--outputs takes the name of a file in a folder that exists, not {path}.")
+    if (is_run(path.parent) and path.name in OWN_FILES) or path.resolve() in (
+        p.resolve() for p in inputs
+    ):
+        raise InputError(
+            f"--outputs would overwrite {path}, which the model needs. Choose another name."
+        )
 
 
 def _lengths(text: str) -> list[int]:

@@ -10,7 +10,9 @@ from transformer_cli.cli.options import (
     FormatOption,
     ModelArgument,
     Overrides,
+    Plugins,
     Save,
+    Step,
     Untrained,
 )
 from transformer_cli.errors import InputError, command_line
@@ -35,7 +37,9 @@ def inspect_attention(
     ] = None,
     save: Save = None,
     untrained: Untrained = False,
+    step: Step = None,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     device: Device = "auto",
     format: FormatOption = Format.table,
 ) -> None:
@@ -47,7 +51,7 @@ def inspect_attention(
         )
     if save:
         check_can_save(save)
-    translator = choose_model(model, overrides, untrained).load(device)
+    translator = choose_model(model, overrides, untrained, step).load(device)
 
     from transformer_cli.inspection.attention import read_attention
     from transformer_cli.views.attention import show_attention

@@ -11,6 +11,8 @@ from transformer_cli.cli.options import (
     FormatOption,
     ModelArgument,
     Overrides,
+    Plugins,
+    Step,
     Untrained,
 )
 from transformer_cli.errors import InputError, WorkError
@@ -34,7 +36,9 @@ def inspect_masks(
         bool, Option("--verify", help="Test the masks on the model. Exits 1 on a leak.")
     ] = False,
     untrained: Untrained = False,
+    step: Step = None,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     device: Device = "auto",
     format: FormatOption = Format.table,
 ) -> None:
@@ -45,7 +49,7 @@ def inspect_masks(
     if size and (texts or verify):
         raise InputError("--size shows the bare causal mask, so it takes no TEXT or --verify.")
     refuse_sentence_as_model("inspect-masks", model, texts)
-    chosen = choose_model(model, overrides, untrained, needs_run=False)
+    chosen = choose_model(model, overrides, untrained, step, needs_run=False)
 
     from transformer_cli.inspection.masks import read_masks
     from transformer_cli.inspection.sentences import given_pairs, sample_pairs

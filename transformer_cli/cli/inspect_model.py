@@ -5,7 +5,9 @@ from transformer_cli.cli.options import (
     FormatOption,
     ModelArgument,
     Overrides,
+    Plugins,
     Save,
+    Step,
     Untrained,
 )
 from transformer_cli.errors import InputError
@@ -17,12 +19,14 @@ def inspect_model(
     model: ModelArgument = "copy",
     save: Save = None,
     untrained: Untrained = False,
+    step: Step = None,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     device: Device = "auto",
     format: FormatOption = Format.table,
 ) -> None:
     """Show parameters, tensor shapes and the position encoding."""
-    chosen = choose_model(model, overrides, untrained, needs_run=False)
+    chosen = choose_model(model, overrides, untrained, step, needs_run=False)
     if save:
         check_can_save(save)
         if chosen.settings["model.positions"] == "none":

@@ -27,6 +27,7 @@ class ChosenModel:
     run: Run | None
     untrained: Recipe | None
     remarks: Sequence[str] = ()
+    step: int | None = None
 
     @property
     def settings(self) -> Settings:
@@ -43,7 +44,7 @@ class ChosenModel:
         from transformer_cli.decoding.translator import Translator
 
         if not self.untrained:
-            translator = Translator.of_run(self._run, device)
+            translator = Translator.of_run(self._run, device, self.step)
             note(f"Using {self._run.path}{': ' * bool(self.remarks)}{'; '.join(self.remarks)}.")
         else:
             if self.run:
@@ -64,16 +65,23 @@ class ChosenModel:
 
 
 def choose_model(
-    model: str, overrides: Sequence[str] | None, untrained: bool, needs_run: bool = True
+    model: str,
+    overrides: Sequence[str] | None,
+    untrained: bool,
+    step: int | None = None,
+    needs_run: bool = True,
 ) -> ChosenModel:
     """Needs no torch. Without `needs_run`, a config that has no run gets fresh weights."""
     overrides = overrides or []
+    if untrained and step is not None:
+        raise InputError("Give --untrained or --step, not both.")
     if not untrained:
         try:
             run, remarks = find_run(model, overrides)
-            return ChosenModel(run, None, remarks)
+            remarks += [] if step is None else [f"the snapshot of step {step:,}"]
+            return ChosenModel(run, None, remarks, step)
         except NoRunError:
-            if needs_run:
+            if needs_run or step is not None:
                 raise
     recipe = recipe_of(model, overrides)
     settings_for(recipe)  # checks it

@@ -16,6 +16,11 @@ class Format(StrEnum):
     json = "json"
 
 
+class SplitName(StrEnum):
+    valid = "valid"
+    test = "test"
+
+
 ConfigArgument = Annotated[
     str, Argument(metavar="CONFIG", help="A YAML file, or the name of a shipped config.")
 ]
@@ -29,6 +34,13 @@ Overrides = Annotated[
 Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
 FormatOption = Annotated[Format, Option("--format", help="How to print the results.")]
 Untrained = Annotated[bool, Option("--untrained", help="Use fresh weights, built from the config.")]
+Plugins = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin", metavar="FILE", help="Run this Python file first, for its parts. Repeatable."
+    ),
+]
+Step = Annotated[int | None, Option("--step", metavar="N", min=0, help="Use that step's snapshot.")]
 Save = Annotated[Path | None, Option("--save", metavar="FILE", help="Also draw a PNG or SVG.")]
 
 Beam = Annotated[int, Option("--beam", metavar="N", help="Beam width. 1 is greedy.")]

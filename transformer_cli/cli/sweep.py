@@ -4,13 +4,21 @@ from typing import Annotated
 from typer import Option
 
 from transformer_cli.cli.models import check_device
-from transformer_cli.cli.options import ConfigArgument, Device, Format, FormatOption, Overrides
+from transformer_cli.cli.options import (
+    ConfigArgument,
+    Device,
+    Format,
+    FormatOption,
+    Overrides,
+    Plugins,
+)
 from transformer_cli.config.recipe import read_recipe
 from transformer_cli.errors import WorkError, command_line
 from transformer_cli.experiments.compare import compare_runs
 from transformer_cli.experiments.grid import plan_sweep
 from transformer_cli.experiments.sweep import run_points
 from transformer_cli.runs.folder import RUNS, Run
+from transformer_cli.runs.parents import ParentRun
 from transformer_cli.views.comparison import show_comparison
 from transformer_cli.views.console import counted, note
 
@@ -25,10 +33,14 @@ def sweep(
         Path | None, Option(metavar="DIR", help="Its folder.", show_default="runs/CONFIG-sweep")
     ] = None,
     jobs: Annotated[int, Option(metavar="N", min=1, help="Runs that train at once.")] = 1,
+    parent: Annotated[
+        str | None, Option("--from", metavar="RUN", help="Fine-tune that run at every point.")
+    ] = None,
     list_only: Annotated[
         bool, Option("--list", help="Print each run's train command, and train nothing.")
     ] = False,
     overrides: Overrides = None,
+    plugins: Plugins = None,
     device: Device = "auto",
     format: FormatOption = Format.table,
 ) -> None:
@@ -36,7 +48,10 @@ def sweep(
     out = out or RUNS / f"{Path(config).stem}-sweep"
     recipe = read_recipe(config, overrides or [])
     options = [] if device == "auto" else ["--device", device]
-    points = plan_sweep(recipe, grid or [], seeds, out, options)
+    options += [word for path in plugins or [] for word in ("--plugin", str(path))]
+    points = plan_sweep(
+        recipe, grid or [], seeds, out, options, ParentRun.find(parent) if parent else None
+    )
     if list_only:
         for point in points:
             print(command_line(*point.arguments))

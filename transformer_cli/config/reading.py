@@ -37,6 +37,11 @@ def read_file(path: Path) -> Layer:
     for line in read_lines(path):
         text += line + "\n"
         _check_size(text, str(path))  # as it grows, in case the file is endless
+    return read_text(text, path)
+
+
+def read_text(text: str, path: Path) -> Layer:
+    """`path` names it in errors, and its own paths start beside that."""
     root = _compose(text, str(path))
     if root is None:
         return {}

@@ -29,7 +29,11 @@ Auto = Literal["auto"]
 Column = Annotated[Count | Annotated[str, Field(pattern=r"\D")], Field(union_mode="left_to_right")]
 TokenKind = Literal["auto", "word", "char", "nfd", "bpe"]
 
-POSITION_SCHEMES = ("sinusoidal", "learned", "rotary", "relative", "none")
+# The names that are built in. A plug-in adds more.
+PART_NAMES = {
+    "model.positions": ("sinusoidal", "learned", "rotary", "relative", "none"),
+    "model.attention": ("dot_product",),
+}
 
 
 class Section(BaseModel):
@@ -110,6 +114,7 @@ class TrainConfig(Section):
     eval_every: Count | Auto = 50
     eval_examples: Annotated[Count, Field(le=limits.SAMPLES)] = 1000
     checkpoint_every: Count = 200
+    snapshots: Annotated[CountOrZero, Field(le=limits.SNAPSHOTS)] = 0
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     threads: Annotated[Count, Field(le=1024)] | Auto = "auto"
 

@@ -43,8 +43,8 @@ def only_files(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if key in DATA_KEYS}
 
 
-def to_yaml(config: Config) -> str:
-    return yaml.safe_dump(nested(settings_of(config)), sort_keys=False, allow_unicode=True)
+def to_yaml(settings: Settings) -> str:
+    return yaml.safe_dump(nested(settings), sort_keys=False, allow_unicode=True)
 
 
 def differences(old: Settings, new: Settings) -> dict[str, str]:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
-# A wheel carries the checkout's configs/, data/numbers/ and docs/configs.md inside the package.
+# A wheel carries the checkout's configs/, examples/, data/numbers/ and docs/configs.md.
 _ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
 
 WORKING_FOLDER_PREFIX = "cwd:"
@@ -14,6 +14,10 @@ SHIPPED_PREFIX = "shipped:"
 
 def shipped_configs() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in (_ROOT / "configs").glob("*.yaml")))
+
+
+def example_plugin() -> str:
+    return (_ROOT / "examples/lab.py").read_text("utf-8")
 
 
 def documented_keys() -> list[list[str]]:

@@ -16,6 +16,7 @@ from transformer_cli.data.examples import Example, Row, as_examples
 from transformer_cli.data.readers import read_aligned, read_columns
 from transformer_cli.data.tokenizers import tidy
 from transformer_cli.errors import InputError
+from transformer_cli.files import file_digest
 
 HELD_OUT_SHARE = 0.05
 MOST_HELD_OUT = 1000
@@ -117,13 +118,8 @@ def files_digest(task: TextConfig) -> str | None:
             if not all(path.is_file() for path in paths):
                 return None  # a pipe can be read only once
             layout = part.model_dump(include=set(LAYOUT), exclude_defaults=True)
-            content += [name, layout, *map(_file_digest, paths)]
+            content += [name, layout, *map(file_digest, paths)]
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
-
-
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _digest(rows: Sequence[Row]) -> str:

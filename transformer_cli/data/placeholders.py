@@ -49,8 +49,11 @@ def count_placeholder_rows(rows: Sequence[Row]) -> int:
     return sum(any(mark in row.source for mark in PLACEHOLDERS) for row in rows)
 
 
-def learn_placeholders(rows: Sequence[Row]) -> Placeholders | None:
-    """None if the targets change such strings, as when they are in another script."""
+def learn_placeholders(rows: Sequence[Row], kinds: Sequence[str] = ()) -> Placeholders | None:
+    """None if the targets change such strings, as when they are in another script.
+
+    `kinds` are known to be copied.
+    """
     counts: Counter[str] = Counter()
     copies: Counter[str] = Counter()
     for row in rows:
@@ -60,8 +63,8 @@ def learn_placeholders(rows: Sequence[Row]) -> Placeholders | None:
         counts.update(map(str.lower, strings))
         copies.update(s.lower() for s in strings if _kind(s) and s in row.target)
     inner = {s for row in rows for s in STRING.findall(row.source)[1:] if not s.islower()}
-    kinds = []
-    for kind in ("name", "number"):
+    kinds = list(kinds)
+    for kind in (kind for kind in ("name", "number") if kind not in kinds):
         rare = [s.lower() for s in inner if _kind(s) == kind and counts[s.lower()] < COMMON]
         # With no evidence, numbers are copied; names are only if the sources have capitals.
         if sum(copies[s] > 0 for s in rare) + (kind == "number") > len(rare) / 2:

@@ -1,7 +1,8 @@
-"""The synthetic tasks' rules. A new one is a subclass of `Puzzle` with a line in `PUZZLES`."""
+"""The synthetic tasks' rules. A new one is a subclass of `Puzzle`."""
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from random import Random
 from typing import ClassVar
 
@@ -10,10 +11,10 @@ class Puzzle(ABC):
     """Makes up source sequences, and knows the right answer to each."""
 
     defaults: ClassVar[dict[str, object]] = {}  # config keys whose default suits this task
-    uses_symbols: ClassVar[bool] = True  # whether `task.symbols` applies
+    tokens: Sequence[str] = ()  # if a task has none of its own, `task.symbols` counts them
 
     def __init__(self, symbols: int) -> None:
-        self.tokens = [str(symbol) for symbol in range(symbols)]
+        self.tokens = self.tokens or [str(symbol) for symbol in range(symbols)]
 
     def draw(self, random: Random, length: int) -> list[str]:
         return random.choices(self.tokens, k=length)
@@ -60,10 +61,7 @@ class Add(Puzzle):
         "train.eval_every": 500,
         "train.checkpoint_every": 500,
     }
-    uses_symbols = False
-
-    def __init__(self, symbols: int) -> None:
-        self.tokens = [*"0123456789+"]
+    tokens = (*"0123456789+",)
 
     def draw(self, random: Random, length: int) -> list[str]:
         sizes = [length, random.randint(1, length)]

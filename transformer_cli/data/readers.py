@@ -24,13 +24,17 @@ def read_aligned(source: Path, targets: Sequence[Path]) -> list[Row]:
     """A row for each line of each target."""
     sources, columns = list(read_lines(source)), [list(read_lines(path)) for path in targets]
     for path, column in zip(targets, columns, strict=True):
-        if len(column) != len(sources):
-            raise InputError(
-                f"{source} has {len(sources):,} lines and {path} has {len(column):,}. "
-                "Each line of one must translate the same line of the other."
-            )
+        check_aligned(source, len(sources), path, len(column))
     name = str(source)
     return [Row(text, c[n], n + 1, name) for n, text in enumerate(sources) for c in columns]
+
+
+def check_aligned(source: Path, sources: int, target: Path, targets: int) -> None:
+    if sources != targets:
+        raise InputError(
+            f"{source} has {sources:,} lines and {target} has {targets:,}. "
+            "Each line of one must translate the same line of the other."
+        )
 
 
 def read_columns(path: Path, split: Split, key: str) -> list[Row]:

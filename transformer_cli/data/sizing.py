@@ -22,6 +22,8 @@ RECIPES: dict[str, tuple[float, ...]] = {
     "train.batch_tokens": (256, 1024, 1024, 1536, 4096),
     "steps": (200, 1300, 2100, 2200, 8000),
 }
+# What a model knows already must be neither decayed nor trained away.
+FINE_TUNING = {"steps": 0.3, "train.muon_lr": 0.25, "train.lr": 0.25, "train.weight_decay": 0.25}
 CHOSEN_KEYS = [
     *(key for key in RECIPES if "." in key),
     *("model.d_ff", "train.epochs", "train.shortlist", "train.best_by", "train.eval_every"),
@@ -45,10 +47,14 @@ SHORTLIST = 1500
 FEWEST_TO_CHOOSE_BY = 50  # validation examples
 
 
-def choose_sizes(settings: Settings, pairs: Sequence[Pair], vocabulary: int) -> Iterator[Choice]:
+def choose_sizes(
+    settings: Settings, pairs: Sequence[Pair], vocabulary: int, has_parent: bool
+) -> Iterator[Choice]:
     """Each choice is applied to `settings` before the next is made."""
     tokens = sum(pair.width for pair in pairs)
-    recipe = _blend(tokens)
+    recipe = {
+        key: value * FINE_TUNING.get(key, 1) ** has_parent for key, value in _blend(tokens).items()
+    }
 
     def rounded(*keys: str, to: float) -> Settings:
         return {key: type(to)(round(round(recipe[key] / to) * to, 6)) for key in keys}
@@ -87,12 +93,10 @@ def choose_sizes(settings: Settings, pairs: Sequence[Pair], vocabulary: int) -> 
     )
 
 
-def choose_validation(
-    steps: int, examples: int, score: str, has_patience: bool
-) -> Iterator[Choice]:
+def choose_validation(steps: int, examples: int, score: str, must_choose: bool) -> Iterator[Choice]:
     """`examples` counts those that are not trained on."""
     yield Choice({"train.eval_every": math.ceil(steps / VALIDATIONS)}, "")
-    if examples >= FEWEST_TO_CHOOSE_BY or has_patience:
+    if examples >= FEWEST_TO_CHOOSE_BY or must_choose:
         yield Choice({"train.best_by": score}, "that score suits such targets")
     else:
         yield Choice({"train.best_by": "last"}, f"{examples} unseen examples are too few to go by")

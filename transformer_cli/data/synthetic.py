@@ -11,13 +11,14 @@ from random import Random
 
 from transformer_cli import limits
 from transformer_cli.config.recipe import Recipe
-from transformer_cli.config.schema import Config, SyntheticConfig
+from transformer_cli.config.schema import KEYS, Config, SyntheticConfig
 from transformer_cli.config.settings import Settings, config_from
 from transformer_cli.data.codec import Codec
 from transformer_cli.data.examples import Example, Lengths, Pair, measure_lengths
+from transformer_cli.data.inheritance import Inheritance
 from transformer_cli.data.puzzles import PUZZLES, Puzzle
 from transformer_cli.data.task import Digests, SplitName, TrainingData
-from transformer_cli.data.tokenizers import Symbols
+from transformer_cli.data.tokenizers import Symbols, Tokenizer
 from transformer_cli.errors import InputError
 
 SYMBOLS = 10
@@ -29,10 +30,12 @@ MOST_DRAWS = 1000
 SHORT_LENGTHS = (2, 4)
 
 
-def puzzle_settings(recipe: Recipe) -> Settings:
+def puzzle_settings(recipe: Recipe, defaults: Settings) -> Settings:
     puzzle = PUZZLES[recipe.task_name.value]
-    unused = [] if puzzle.uses_symbols else ["task.symbols"]
-    settings = recipe.settings({"task.symbols": SYMBOLS} | puzzle.defaults, unused)
+    unused = ["task.symbols"] if puzzle.tokens else []
+    if unknown := puzzle.defaults.keys() - KEYS:
+        raise InputError(f"{puzzle.__name__}.defaults has the unknown key {min(unknown)}.")
+    settings = recipe.settings({"task.symbols": SYMBOLS} | puzzle.defaults | defaults, unused)
     return settings | {"task.held_out": settings["task.held_out"] is not False}
 
 
@@ -54,9 +57,13 @@ class SyntheticTask:
     def files_digest(self) -> str:
         return ""
 
-    def prepare(self, recipe: Recipe) -> TrainingData:
-        symbols = Symbols(self.puzzle.tokens)
-        config = config_from(puzzle_settings(recipe), recipe.name)
+    def prepare(self, recipe: Recipe, parent: Inheritance | None) -> TrainingData:
+        symbols: Tokenizer = Symbols(self.puzzle.tokens)
+        defaults: Settings = {}
+        if parent:
+            defaults = parent.fixed_settings(recipe) | {"train.best_by": "exact_match"}
+            symbols = parent.codec.source.extended(self.puzzle.tokens)
+        config = config_from(puzzle_settings(recipe, defaults), recipe.name)
         return self.restore(config, Codec(symbols, symbols), {})
 
     def restore(self, config: Config, codec: Codec, digests: Digests) -> TrainingData:
@@ -110,7 +117,15 @@ class SyntheticTask:
         return self.puzzle.length(source.split())
 
     def trained_lengths(self, lengths: Lengths) -> range:
-        return self._lengths
+        return self._drawn_lengths
+
+    @cached_property
+    def _drawn_lengths(self) -> range:
+        """A user's `draw` need not keep to the length that it is asked for."""
+        ends = (self.config.min_length, self.config.max_length)
+        sources = [source for end in ends for source in self._draw("lengths", PROBES, None, end)]
+        sizes = [*map(self.puzzle.length, sources)]
+        return range(min(sizes), max(sizes) + 1)
 
     @cached_property
     def _spared(self) -> range:
@@ -127,7 +142,7 @@ class SyntheticTask:
         return OWNERS[zlib.crc32(" ".join(source).encode()) % len(OWNERS)]
 
     def _may_be_trained_on(self, source: list[str]) -> bool:
-        return self._owner(source) == "train" and self.puzzle.length(source) in self._lengths
+        return self._owner(source) == "train" and self.puzzle.length(source) in self._drawn_lengths
 
     def _training_sources(self, config: Config, step: int) -> list[list[str]]:
         stream = f"train {config.seed} {step}"
@@ -159,7 +174,7 @@ class SyntheticTask:
         )
 
     def _solved(self, sources: Sequence[list[str]]) -> list[Example]:
-        return [Example(" ".join(s), [" ".join(self.puzzle.solve(s))]) for s in sources]
+        return [Example(" ".join(s), [" ".join(self.puzzle.solve([*s]))]) for s in sources]
 
     def _encoded(self, codec: Codec, sources: Sequence[list[str]]) -> list[Pair]:
         where = f"task {self.config.name}"

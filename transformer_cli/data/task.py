@@ -8,6 +8,7 @@ from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.schema import Config
 from transformer_cli.data.codec import Codec
 from transformer_cli.data.examples import Example, Lengths, Pair, Row
+from transformer_cli.data.inheritance import Inheritance
 
 SplitName = Literal["valid", "test"]
 Digests = dict[str, str]  # of each split's sentences, to notice a change
@@ -62,7 +63,7 @@ class Task(Protocol):
     def files_digest(self) -> str | None:
         """Of what training reads, without parsing it. It does not depend on where that is."""
 
-    def prepare(self, recipe: Recipe) -> TrainingData:
+    def prepare(self, recipe: Recipe, parent: Inheritance | None) -> TrainingData:
         """For a new run: learns the tokens, and chooses what the recipe leaves open."""
 
     def restore(self, config: Config, codec: Codec, digests: Digests) -> TrainingData:

@@ -30,6 +30,7 @@ from transformer_cli.data.examples import (
     measure_lengths,
 )
 from transformer_cli.data.habits import Habits, learn_habits
+from transformer_cli.data.inheritance import Inheritance, with_tokens_of
 from transformer_cli.data.placeholders import (
     Placeholders,
     count_placeholder_rows,
@@ -65,25 +66,31 @@ class TextTask:
     def files_digest(self) -> str | None:
         return files_digest(self.config)
 
-    def prepare(self, recipe: Recipe) -> TrainingData:
+    def prepare(self, recipe: Recipe, parent: Inheritance | None) -> TrainingData:
         task, corpus = self.config, self._corpus
         if task.test:
             read_scored_split(task.test, "test")  # better to meet its faults now
         settings = recipe.settings(sizing.DEFAULTS)
+        if parent:
+            settings |= parent.fixed_settings(recipe)
         settings["task.held_out"] = corpus.held_out
         fitting = self._fitting(corpus.training)
         choices = _apply(choose_tokens(task, fitting, _evenly_spaced(fitting, SAMPLE)), settings)
-        codec, rows = self._learn_codec(fitting, settings)
+        codec, rows = (
+            self._extend_codec(fitting, parent) if parent else self._learn_codec(fitting, settings)
+        )
         pairs, long = self._encoded(rows, codec)
-        choices += _apply(sizing.choose_sizes(settings, pairs, len(codec.target)), settings)
+        choices += _apply(
+            sizing.choose_sizes(settings, pairs, len(codec.target), bool(parent)), settings
+        )
         data = self._training_data(
             config_from(settings | UNDECIDED, recipe.name), codec, pairs, long
         )
         unseen = data.validation_pool if corpus.held_out else 0
         score = {"bpe": "chrf", "word": "wer"}.get(codec.target.kind, "cer")
-        has_patience = "train.patience" in recipe.written
+        must_choose = bool(parent) or "train.patience" in recipe.written
         choices += _apply(
-            sizing.choose_validation(data.steps, unseen, score, has_patience), settings
+            sizing.choose_validation(data.steps, unseen, score, must_choose), settings
         )
         return replace(data, config=config_from(settings, recipe.name), choices=choices)
 
@@ -175,9 +182,18 @@ class TextTask:
         if placeholders and count_placeholder_rows(rows) < FEWEST_PLACEHOLDER_ROWS:
             rows, placeholders = self._rows(habits, None, is_prose), None
         # A letter that stands only in hidden names must still have a token.
-        letters = " ".join(sorted({*"".join(row.source for row in fitting)})) if placeholders else ""
-        tokenizers = learn_tokenizers([*self._fitting(rows), Row(letters, "")], *kinds, settings["task.vocab_size"])
+        letters = (
+            " ".join(sorted({*"".join(row.source for row in fitting)})) if placeholders else ""
+        )
+        tokenizers = learn_tokenizers(
+            [*self._fitting(rows), Row(letters, "")], *kinds, settings["task.vocab_size"]
+        )
         return Codec(*tokenizers, habits, placeholders), rows
+
+    def _extend_codec(self, fitting: list[Row], parent: Inheritance) -> tuple[Codec, list[Row]]:
+        codec = parent.readers_for(fitting)
+        rows = self._rows(codec.habits, codec.placeholders, codec.is_prose)
+        return with_tokens_of(codec, [r.source for r in rows], [r.target for r in rows]), rows
 
     def _encoded(self, rows: Sequence[Row], codec: Codec) -> tuple[list[Pair], list[Row]]:
         """The pairs to train on, and the user's rows that are too long."""

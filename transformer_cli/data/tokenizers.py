@@ -40,6 +40,15 @@ class Tokenizer:
         commonest = counts.most_common(ceiling - len(RESERVED))
         return cls([token for token, _ in commonest])
 
+    def extended(self, sentences: Sequence[str]) -> "Tokenizer":
+        """With the tokens that `sentences` need and it lacks, after its own."""
+        wanted = dict.fromkeys(token for sentence in sentences for token in self._units(sentence))
+        added = [token for token in wanted if token not in self._ids]
+        return stored_tokenizer(self.stored() | {"tokens": self.tokens + added})
+
+    def _units(self, text: str) -> Iterable[str]:
+        return self.split(text)
+
     @staticmethod
     def split(text: str) -> list[str]:
         return tidy(text).split(" ") if text.strip(" \t") else []
@@ -111,13 +120,14 @@ class Pieces(Tokenizer):
 
     kind = "bpe"
 
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, tokens: Sequence[str] = ()) -> None:
+        """`tokens` may go on past the model's pieces, with characters added by fine-tuning."""
         from sentencepiece import SentencePieceProcessor
 
         self._model = model
         self._processor = SentencePieceProcessor(model_proto=model)
         ids = range(len(RESERVED), self._processor.get_piece_size())
-        super().__init__(self._processor.id_to_piece(list(ids)))
+        super().__init__([*self._processor.id_to_piece(list(ids)), *tokens[ids.stop :]])
 
     @classmethod
     def learn(cls, sentences: Sequence[str], ceiling: int) -> Self:
@@ -155,7 +165,20 @@ class Pieces(Tokenizer):
         return cls(model.getvalue())
 
     def encode(self, text: str) -> list[int]:
-        return self._processor.encode(tidy(text).translate(_ESCAPES))
+        text = tidy(text).translate(_ESCAPES)
+        ids = self._processor.encode(text)
+        if UNKNOWN not in ids or len(self) == self._processor.get_piece_size():
+            return ids
+        pieces = self._processor.encode(text, out_type=str)
+        units = (
+            unit
+            for p, id_ in zip(pieces, ids, strict=True)
+            for unit in (p if id_ == UNKNOWN else [p])
+        )
+        return [self._ids.get(unit, UNKNOWN) for unit in units]
+
+    def _units(self, text: str) -> Iterable[str]:
+        return tidy(text).translate(_ESCAPES).replace(" ", "")
 
     def decode(self, ids: Iterable[int]) -> str:
         return _unescaped(tidy("".join(self.names(ids)).replace("▁", " ")))
@@ -171,5 +194,5 @@ KINDS: dict[str, type[Tokenizer]] = {
 
 def stored_tokenizer(stored: dict[str, Any]) -> Tokenizer:
     if stored["kind"] == Pieces.kind:
-        return Pieces(base64.b64decode(stored["sentencepiece"]))
+        return Pieces(base64.b64decode(stored["sentencepiece"]), stored["tokens"])
     return KINDS[stored["kind"]](stored["tokens"][len(RESERVED) :])

@@ -1,15 +1,20 @@
 """Greedy search: append the likeliest next token until it is </s>."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 
 from transformer_cli.data.tokenizers import END
 from transformer_cli.decoding.steppers import Hypothesis, Stepper
 
 
-def greedy_search(stepper: Stepper, limits: Sequence[int]) -> list[Hypothesis]:
-    """`limits` gives each sentence's most tokens, </s> included."""
+def greedy_search(
+    stepper: Stepper,
+    limits: Sequence[int],
+    draw: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] | None = None,
+) -> list[Hypothesis]:
+    """`limits` gives each sentence's most tokens, </s> included. Sampling passes `draw`."""
     prefixes = stepper.start()
     device = prefixes.device
     sentences = torch.arange(len(limits), device=device)
@@ -17,7 +22,7 @@ def greedy_search(stepper: Stepper, limits: Sequence[int]) -> list[Hypothesis]:
     totals = torch.zeros(len(limits), dtype=torch.float64, device=device)
     found: dict[int, Hypothesis] = {}
     while len(sentences):
-        logprob, token = stepper.best_tokens(prefixes, 1)
+        logprob, token = draw(prefixes, sentences) if draw else stepper.best_tokens(prefixes, 1)
         prefixes, totals = torch.cat([prefixes, token], dim=1), totals + logprob[:, 0]
         done = (token[:, 0] == END) | (limit[sentences] < prefixes.size(1))
         if done.any():

@@ -1,5 +1,6 @@
 """The settings of a search, checked before torch is imported."""
 
+import secrets
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Self
@@ -13,6 +14,9 @@ RANGES: dict[str, tuple[Any, int, int]] = {
     "length_penalty": (Real, 0, 10),
     "max_length": (Integral, 1, limits.OUTPUT_TOKENS),
     "batch_size": (Integral, 1, limits.BATCH_SENTENCES),
+    "temperature": (Real, 0, 100),
+    "top_p": (Real, 0, 1),
+    "seed": (Integral, 0, 2**63),
 }
 
 
@@ -26,6 +30,9 @@ class Search:
     max_length: int | None = None  # tokens, </s> included; None follows each source's length
     batch_size: int = 128
     cache: bool = True
+    temperature: float | None = None  # above 0, samples
+    top_p: float | None = None
+    seed: int | None = None
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:
@@ -58,3 +65,11 @@ class Search:
             raise InputError(f"`n_best` {self.n_best} needs `beam` {self.n_best} or more.")
         if self.length_penalty is not None and self.beam == 1:
             raise InputError("`length_penalty` has no effect on greedy decoding. Raise `beam`.")
+        if self.temperature is None and (self.top_p is not None or self.seed is not None):
+            raise InputError("`top_p` and `seed` are for sampling. Give `temperature` too.")
+        if self.temperature is not None and (self.beam > 1 or self.n_best):
+            raise InputError("`temperature` samples one output. Leave out `beam` and `n_best`.")
+        if self.top_p == 0:
+            raise InputError("`top_p` must be above 0.")
+        if self.temperature and self.seed is None:
+            object.__setattr__(self, "seed", secrets.randbelow(10**6))

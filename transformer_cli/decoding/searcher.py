@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from random import Random
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from transformer_cli.data.batches import Batch, make_source
 from transformer_cli.decoding.beam import beam_search
 from transformer_cli.decoding.greedy import greedy_search
 from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.sampling import draw_tokens
 from transformer_cli.decoding.steppers import (
     CachedStepper,
     Hypothesis,
@@ -48,9 +50,16 @@ class Searcher:
         return next(self.model.parameters()).device
 
     def search(
-        self, sources: Sequence[list[int]], limits: Sequence[int], search: Search
+        self,
+        sources: Sequence[list[int]],
+        limits: Sequence[int],
+        search: Search,
+        seeds: Sequence[str] = (),
     ) -> list[list[Hypothesis]]:
-        """Each source's outputs, best first. `limits` gives their most tokens, </s> included."""
+        """Each source's outputs, best first.
+
+        `limits` gives their most tokens, </s> included, and `seeds` their streams for sampling.
+        """
 
         @torch.inference_mode()
         def search_batch(batch: list[int]) -> list[list[Hypothesis]]:
@@ -60,7 +69,13 @@ class Searcher:
             )
             own_limits = [limits[index] for index in batch]
             if search.beam == 1:
-                return [[hypothesis] for hypothesis in greedy_search(stepper, own_limits)]
+                draw = None
+                if search.temperature:
+                    streams = [Random(seeds[index]) for index in batch]
+                    draw = partial(
+                        draw_tokens, stepper, search.temperature, search.top_p or 1, streams
+                    )
+                return [[hypothesis] for hypothesis in greedy_search(stepper, own_limits, draw)]
             spelling = self.spelling if search.n_best else tuple
             return beam_search(stepper, own_limits, search, spelling)
 

@@ -1,5 +1,6 @@
 """Decoding any number of lines in bounded memory."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -16,6 +17,7 @@ def decode_stream(
     """Results in the order of `lines`, a window at a time. `at_once` never waits for more lines."""
     window = 1 if at_once or search.batch_size == 1 else WINDOW_BATCHES * search.batch_size
     remaining, first = iter(lines), 1
+    repeats: Counter[bytes] = Counter()
     while texts := list(islice(remaining, window)):
-        yield translator.search(texts, search, where, first)
+        yield translator.search(texts, search, where, first, repeats)
         first += len(texts)

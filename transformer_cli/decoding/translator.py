@@ -1,8 +1,10 @@
 """A model with its tokenizers: text in, text out."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any, Self
 
 import torch
@@ -53,9 +55,9 @@ class Translator:
         self.searcher = Searcher(model, codec.target.decode)
 
     @classmethod
-    def of_run(cls, run: Run, device: str | torch.device) -> Self:
+    def of_run(cls, run: Run, device: str | torch.device, step: int | None = None) -> Self:
         place, codec = choose_device(device), run.read_codec()
-        model = stored_model(run, codec).to(place).eval()
+        model = stored_model(run, codec, step).to(place).eval()
         return cls(model, codec, run.config, run.record.lengths, run)
 
     @classmethod
@@ -86,18 +88,35 @@ class Translator:
         return self.search(checked_texts(texts, "texts"), Search.of(options))
 
     def search(
-        self, texts: Sequence[str], search: Search, where: str = "text", first: int = 1
+        self,
+        texts: Sequence[str],
+        search: Search,
+        where: str = "text",
+        first: int = 1,
+        repeats: Counter[bytes] | None = None,
     ) -> list[Decoded]:
         """Errors name a text by `where` and its number, counting from `first`."""
         texts = [text.rstrip("\r\n") for text in texts]
         lines = [self.encode(text, f"{where} {n}") for n, text in enumerate(texts, start=first)]
-        sources = [sentence.ids for line in lines for sentence in line]
-        output_limits = [self.output_limit(source, search) for source in sources]
-        found = iter(self.searcher.search(sources, output_limits, search))
+        found = iter(self.hypotheses([*chain(*lines)], search, repeats))
         return [
             self._decoded(text, line, [next(found) for _ in line], search)
             for text, line in zip(texts, lines, strict=True)
         ]
+
+    def hypotheses(
+        self, sources: Sequence[Source], search: Search, repeats: Counter[bytes] | None = None
+    ) -> list[list[Hypothesis]]:
+        """A sample depends on the seed, its sentence, and its earlier `repeats`."""
+        ids, seeds = [source.ids for source in sources], []
+        repeats = Counter() if repeats is None else repeats
+        for source in sources if search.temperature else ():
+            sentence = hashlib.blake2b(repr(source).encode(), digest_size=8).digest()
+            seeds.append(f"{search.seed} {sentence.hex()} {repeats[sentence]}")
+            repeats[sentence] += 1
+        return self.searcher.search(
+            ids, [self.output_limit(own, search) for own in ids], search, seeds
+        )
 
     def encode(self, line: str, where: str) -> list[Source]:
         """A line's sentences. An empty line has none."""
@@ -139,7 +158,7 @@ def checked_texts(texts: Iterable[str], name: str) -> list[str]:
     for index, text in enumerate(listed):
         if not isinstance(text, str):
             raise InputError(f"`{name}[{index}]` is {excerpt(text)}, but should be a string.")
-    return [text.removeprefix("\ufeff") for text in listed]
+    return [text.removeprefix("\ufeff").rstrip("\r\n") for text in listed]
 
 
 def _joined(first: Output, second: Output) -> Output:

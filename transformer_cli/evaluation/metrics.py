@@ -75,12 +75,6 @@ def is_exact(result: Scored, references: Sequence[str]) -> bool:
     return result.finished and canonical(result.output) in map(canonical, references)
 
 
-def nearest_reference(output: str, references: Sequence[str]) -> str:
-    from rapidfuzz.distance import Levenshtein
-
-    return min(references, key=lambda text: Levenshtein.distance(*map(canonical, (output, text))))
-
-
 def streams(references: References) -> list[list[str | None]]:
     """As sacrebleu wants them: [reference][example], with None where an example has fewer."""
     most = max(map(len, references))

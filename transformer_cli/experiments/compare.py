@@ -4,7 +4,7 @@ import json
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
@@ -28,8 +28,9 @@ class Group:
     labels: list[str]  # the same, in brief
     folders: list[str]
     seeds: list[int]
-    scores: dict[str, Statistic]
+    scores: dict[str, Statistic]  # empty for runs that are unfinished
     curve: dict[int, Statistic]  # by step
+    p_values: dict[str, float] = field(default_factory=dict)  # against the first group
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Comparison:
     curve_metric: str
     columns: list[str]  # the scores that are worth a place in a table
     incomparable: list[tuple[list[str], str]]  # columns, and the reason
+    split: str | None = None  # None for the scores that training recorded
 
 
 def gather_runs(paths: Sequence[Path]) -> list[Run]:
@@ -52,15 +54,16 @@ def gather_runs(paths: Sequence[Path]) -> list[Run]:
 
 
 def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
-    """`runs` must be finished. `metric` is the one that the learning curves follow."""
+    """`metric` is the one that the learning curves follow."""
     results = [run.record.result for run in runs if run.record.result]
     columns = [name for name in SCORES if any(name in r.telling_scores for r in results)]
     metric = metric or (
-        "chrf" if all("chrf" in r.telling_scores for r in results) else "exact_match"
+        "chrf" if results and all("chrf" in r.telling_scores for r in results) else "exact_match"
     )
     members: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
-        members[json.dumps(_treatment(run), sort_keys=True)].append(run)
+        state = "" if run.record.result else str(run.path)  # an unfinished run stands alone
+        members[json.dumps(_treatment(run), sort_keys=True) + state].append(run)
     treatments = [_treatment(group[0]) for group in members.values()]
     if _differs("data", treatments):  # the paths then help to tell which is which
         firsts = (only_files(group[0].settings) for group in members.values())
@@ -78,20 +81,23 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
         )
         for treatment, group in zip(treatments, members.values(), strict=True)
     ]
-    if not any(group.curve for group in groups):
+    if results and not any(group.curve for group in groups):
         raise InputError(f"None of these runs recorded {metric}.")
-    incomparable = [*_incomparable(runs, columns)]
+    incomparable = [*_incomparable([run for run in runs if run.record.result], columns)]
     return Comparison(groups, metric, [*columns, "loss", "train_seconds"], incomparable)
 
 
 def _treatment(run: Run) -> Settings:
     """All that shaped what a run learned, apart from its seed. Data counts by its content."""
-    record, ignored = run.record, ("seed", *MECHANICAL_KEYS)
+    record, ignored = run.record, ("seed", "train.snapshots", *MECHANICAL_KEYS)
     settings = {k: value for k, value in without_files(run.settings).items() if k not in ignored}
-    settings["train.precision"] = "+".join(
-        sorted({s.environment.precision for s in record.stretches})
-    )
+    precisions = {stretch.environment.precision for stretch in record.stretches}
+    settings["train.precision"] = "+".join(sorted(precisions))
     settings["model_code"] = describe_edits(record.model_edits)
+    if record.parent:
+        settings["from"] = record.parent.weights_digest[:6]
+    if record.plugins:
+        settings["plugins"] = ", ".join(f"{p.part} ({p.digest[:6]})" for p in record.plugins)
     if digests := record.data_digests:
         settings["data"] = "/".join(digest[:6] for digest in digests.values())
     if changes := run.history:
@@ -145,8 +151,10 @@ def _differs(key: str, treatments: Sequence[Settings]) -> bool:
 def _scores(runs: Sequence[Run]) -> dict[str, Statistic]:
     results = [run.record.result for run in runs if run.record.result]
     rows = [r.scores.model_dump() | {"train_seconds": r.train_seconds} for r in results]
-    recorded = [name for name in rows[0] if all(row[name] is not None for row in rows)]
-    return {name: _statistic([row[name] for row in rows]) for name in recorded}
+    recorded = [
+        name for row in rows[:1] for name in row if all(own[name] is not None for own in rows)
+    ]
+    return {name: statistic([row[name] for row in rows]) for name in recorded}
 
 
 def _curve(runs: Sequence[Run], metric: str) -> dict[int, Statistic]:
@@ -155,8 +163,8 @@ def _curve(runs: Sequence[Run], metric: str) -> dict[int, Statistic]:
         for row in run.read_metrics():
             if metric in row:
                 by_step[row["step"]].append(row[metric])
-    return {step: _statistic(by_step[step]) for step in sorted(by_step)}
+    return {step: statistic(by_step[step]) for step in sorted(by_step)}
 
 
-def _statistic(values: Sequence[float]) -> Statistic:
+def statistic(values: Sequence[float]) -> Statistic:
     return Statistic(statistics.fmean(values), statistics.stdev(values) if values[1:] else None)

@@ -17,6 +17,7 @@ from transformer_cli.runs.claiming import check_out_folder
 from transformer_cli.runs.folder import is_run
 from transformer_cli.runs.lookup import set_options
 from transformer_cli.runs.origin import Description
+from transformer_cli.runs.parents import ParentRun
 
 COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[{]*[\]}])")
 LONGEST_FOLDER_NAME = 120
@@ -30,7 +31,12 @@ class Point:
 
 
 def plan_sweep(
-    recipe: Recipe, grid: Sequence[str], seeds: int, out: Path, options: Sequence[str]
+    recipe: Recipe,
+    grid: Sequence[str],
+    seeds: int,
+    out: Path,
+    options: Sequence[str],
+    parent: ParentRun | None,
 ) -> list[Point]:
     """`options` are passed on to each `train`."""
     axes = _axes(grid, recipe.overrides)
@@ -38,6 +44,7 @@ def plan_sweep(
         raise InputError(f"That makes {size:,} runs, above the limit of {limits.SWEEP_RUNS:,}.")
     if is_run(out) or out.is_file():
         raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
+    options = [*options, *(["--from", str(parent.run.path)] if parent else [])]
     points: list[Point] = []
     seen: dict[str, Sequence[str]] = {}
     for choice in product(*axes):
@@ -45,13 +52,15 @@ def plan_sweep(
         settings = settings_for(variant)
         if (earlier := seen.setdefault(json.dumps(settings, sort_keys=True), choice)) is not choice:
             raise InputError(f"--grid: {' '.join(choice)} is the same as {' '.join(earlier)}.")
-        prepare(variant)
+        prepare(variant, parent.inheritance if parent else None)
         if settings["train.threads"] == "auto":  # rounding follows the threads, so fix them
             variant = variant.with_overrides(["train.threads=1"])
         for seed in range(settings["seed"], settings["seed"] + seeds):
             own = variant.with_overrides([f"seed={seed}"])
             folder = out / _folder_name([*choice, f"seed={seed}"])
-            if run := check_out_folder(folder, Description.of(own)):
+            if run := check_out_folder(
+                folder, Description.of(own, parent.record if parent else None)
+            ):
                 task_of(run.config.task).check_unchanged(run.record.data_digests)
             arguments = ["train", recipe.name, *set_options(own.overrides), "--out", str(folder)]
             points.append(Point(folder, [*arguments, *options], bool(run and run.record.result)))

@@ -7,7 +7,7 @@ from random import Random
 import torch
 from torch import Tensor
 
-from transformer_cli import model_code
+from transformer_cli import model_code, registry
 from transformer_cli.data.batches import Batch, make_batch
 from transformer_cli.data.examples import Pair
 from transformer_cli.data.tokenizers import RESERVED
@@ -23,7 +23,7 @@ SHORT, LONG = 9, 300
 
 def probe(config: ModelConfig) -> tuple[Transformer, Batch]:
     """The batch has two pairs. One source is padded, and neither target is."""
-    length = LONG if model_code.EDITS else SHORT
+    length = LONG if model_code.EDITS or registry.PARTS else SHORT
     narrow = replace(config, d_model=D_K * config.heads, d_ff=D_K, dropout=0.0, inner_dropout=0.0)
     with seeded(0), torch.no_grad():
         model = Transformer(narrow, VOCABULARY, None, length)

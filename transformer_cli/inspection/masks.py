@@ -19,13 +19,21 @@ class Masks:
     decoder: list[list[list[int]]]
     cross: list[list[list[int]]]
     shapes: dict[str, list[int]]  # as the model is given them, before they are broadcast
+    hides: dict[str, list[str]]  # what each kind of mask is set to hide
 
 
 @torch.inference_mode()
 def read_masks(translator: Translator, pairs: Sequence[Pair]) -> Masks:
     batch = make_batch(pairs, translator.device)
     first = {kind: layers[0] for kind, layers in watch_forward(translator.model, batch).items()}
+    config = translator.model.config
+    source, target = ([f"{side} padding"] * config.padding_mask for side in ("source", "target"))
     return Masks(
+        hides={
+            "encoder": source,
+            "decoder": ["the future"] * config.causal_mask + target,
+            "cross": source,
+        },
         source_tokens=[translator.codec.source.names(row) for row in batch.source.tolist()],
         target_tokens=[translator.codec.target.names(row) for row in batch.target.tolist()],
         shapes={kind: list(call.mask[:, 0].shape) for kind, call in first.items()},

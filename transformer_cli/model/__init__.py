@@ -1,6 +1,7 @@
 """The encoder-decoder of "Attention Is All You Need". An edit here reaches every command.
 
-Read it in this order: transformer, layers, attention, masks, positions, generator, cache.
+Read it in this order: transformer, layers, attention, masks, positions, generator, cache,
+ablations.
 
 Shapes in comments use these names:
 

@@ -28,6 +28,10 @@ def attention(
     return (dropout(weights) if dropout else weights) @ value, weights
 
 
+# What `model.attention` can name. A plug-in adds to it.
+ATTENTIONS: dict[str, Callable[..., tuple[Tensor, Tensor | None]]] = {"dot_product": attention}
+
+
 class MultiHeadAttention(nn.Module):
     """Concat(head_1, ..., head_h) Wᴼ, where head_i = attention(Q Wᵢ^Q, K Wᵢ^K, V Wᵢ^V).
 
@@ -42,7 +46,7 @@ class MultiHeadAttention(nn.Module):
         self.value = nn.Linear(config.d_model, config.d_model)
         self.output = nn.Linear(config.d_model, config.d_model)
         self.dropout = nn.Dropout(config.inner_dropout_rate)
-        self.attention: Callable[..., tuple[Tensor, Tensor | None]] = attention
+        self.attention = ATTENTIONS[config.attention]
 
     def forward(
         self,

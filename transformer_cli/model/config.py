@@ -16,6 +16,14 @@ class ModelConfig:
     positions: str = "sinusoidal"
     tie_embeddings: bool = False
     quiet_start: bool = True
+    attention: str = "dot_product"
+    # For experiments. ablations.py has what any other value does.
+    norm: Literal["pre", "post", "none"] = "pre"
+    residuals: bool = True
+    scale_attention: bool = True
+    scale_embeddings: bool = True
+    causal_mask: bool = True
+    padding_mask: bool = True
 
     @property
     def inner_dropout_rate(self) -> float:

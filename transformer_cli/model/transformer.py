@@ -1,11 +1,13 @@
 """The whole model (figure 1 of the paper): embeddings, encoder, decoder and generator."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from transformer_cli.model import masks
+from transformer_cli.model.ablations import ablate
 from transformer_cli.model.attention import MultiHeadAttention
 from transformer_cli.model.cache import LayerCache
 from transformer_cli.model.config import ModelConfig
@@ -36,6 +38,7 @@ class Transformer(nn.Module):
         self.encoder = Encoder(config, source)
         self.decoder = Decoder(config, target)
         self.generator = generator
+        ablate(self)
         initialize(self, config.quiet_start)
 
     def forward(
@@ -84,10 +87,11 @@ class Encoder(nn.Module):
         self.embeddings = embeddings
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
         self.norm = nn.LayerNorm(config.d_model)
+        self.hide_padding = masks.for_all_heads
 
     def forward(self, src: Tensor, src_mask: Tensor) -> Tensor:
         positions = torch.arange(src.size(1), device=src.device)
-        mask = masks.for_all_heads(src_mask)
+        mask = self.hide_padding(src_mask)
         order = self.embeddings.positions.self_order(mask, positions)
         x = self.embeddings(src, positions)
         for layer in self.layers:
@@ -101,6 +105,8 @@ class Decoder(nn.Module):
         self.embeddings = embeddings
         self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.norm = nn.LayerNorm(config.d_model)
+        self.hide_padding = masks.for_all_heads
+        self.hide_future: Callable[..., Tensor] = masks.subsequent_mask
 
     def forward(
         self,
@@ -113,10 +119,10 @@ class Decoder(nn.Module):
         start = cache[0].target.length if cache else 0
         end = start + tgt.size(1)
         positions = torch.arange(start, end, device=tgt.device)
-        self_mask = masks.for_all_heads(masks.subsequent_mask(end, tgt.device, start))
+        self_mask = masks.for_all_heads(self.hide_future(end, tgt.device, start))
         if tgt_mask is not None:
-            self_mask = self_mask & masks.for_all_heads(tgt_mask)
-        cross_mask = masks.for_all_heads(src_mask)
+            self_mask = self_mask & self.hide_padding(tgt_mask)
+        cross_mask = self.hide_padding(src_mask)
         self_order = self.embeddings.positions.self_order(self_mask, positions)
         cross_order = self.embeddings.positions.cross_order(cross_mask, positions)
         x = self.embeddings(tgt, positions)

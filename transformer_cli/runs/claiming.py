@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from transformer_cli.errors import InputError
 from transformer_cli.files import PARTIAL_SUFFIX, describe
-from transformer_cli.runs.folder import CONFIG, METRICS, RECORD, RUNS, VOCABULARY, Run, is_run
+from transformer_cli.runs.folder import OWN_FILES, RUNS, WEIGHTS, Run, is_run
 from transformer_cli.runs.origin import Description
 
 LOCK = "train.lock"
@@ -78,7 +78,7 @@ def is_locked(path: Path) -> bool:
 def _is_unused(folder: Path) -> bool:
     """Empty, or left by a start that was killed before it wrote its record, which comes last."""
     names = {entry.name for entry in folder.iterdir()}
-    first_files = {LOCK, CONFIG, VOCABULARY, METRICS, RECORD}
+    first_files = {LOCK, *OWN_FILES} - {WEIGHTS}
     ours = {name.removesuffix(PARTIAL_SUFFIX) for name in names} <= first_files
     return not names or (ours and LOCK in names)
 

@@ -33,6 +33,7 @@ VOCABULARY = "vocabulary.json"
 METRICS = "metrics.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "model.safetensors"
+OWN_FILES = (RECORD, CONFIG, VOCABULARY, METRICS, CHECKPOINT, WEIGHTS)
 FINISHED = "finished"  # a copy of the run as it last finished, while it is being extended
 
 LENGTH_KEYS = ("train.steps", "train.epochs")
@@ -102,8 +103,13 @@ class Run:
         return [change for change in self.record.changes if change.key not in MECHANICAL_KEYS]
 
     @property
+    def plugin_options(self) -> list[str]:
+        files = dict.fromkeys(plugin.file for plugin in self.record.plugins)
+        return [word for file in files for word in ("--plugin", file)]
+
+    @property
     def resume_command(self) -> str:
-        return command_line("train", "--resume", self.path)
+        return command_line("train", "--resume", self.path, *self.plugin_options)
 
     def recipe_with(self, overrides: Sequence[str]) -> Recipe:
         """Paths among `overrides` say where the same data is now."""
@@ -141,8 +147,9 @@ class Run:
     def read_metrics(self) -> list[MetricsRow]:
         path = self.store / METRICS
         try:
-            return [json.loads(line) for line in read_lines(path)]
-        except json.JSONDecodeError:
+            # A last line without its end is still being written.
+            return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
+        except (OSError, ValueError):
             raise InputError(f"{path} is damaged. This restores it:", self.resume_command) from None
 
     def save_record(self) -> None:
@@ -151,7 +158,7 @@ class Run:
         )
 
     def save_config(self) -> None:
-        write_atomically(self.store / CONFIG, to_yaml(self.config).encode())
+        write_atomically(self.store / CONFIG, to_yaml(self.settings).encode())
 
     def replace_metrics(self, rows: Iterable[MetricsRow]) -> None:
         write_atomically(self.store / METRICS, map(_metrics_line, rows))

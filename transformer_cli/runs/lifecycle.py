@@ -26,20 +26,29 @@ from transformer_cli.runs.folder import (
     digest_of,
     vocabulary_digest,
 )
-from transformer_cli.runs.record import Change, Environment, Origin, Record, Result, Stretch
+from transformer_cli.runs.provenance import plugins_for
+from transformer_cli.runs.record import Change, Environment, Origin, Parent, Record, Result, Stretch
+from transformer_cli.runs.snapshots import drop_snapshots_after
 
 COPIED_FILES = (VOCABULARY, WEIGHTS, CHECKPOINT, METRICS)
 
 
-def create_run(folder: Path, data: TrainingData, origin: Origin) -> Run:
+def create_run(folder: Path, data: TrainingData, origin: Origin, parent: Parent | None) -> Run:
+    """It becomes a run once the caller saves its record."""
     settings, vocabulary = without_files(settings_of(data.config)), data.codec.stored()
+    plugins = plugins_for(settings)
+    code = [model_code.EDITS, *(plugin.digest for plugin in plugins)]
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="microseconds"),
         folder=str(folder.resolve()),
         origin=origin,
         model_edits=model_code.EDITS,
+        plugins=plugins,
+        parent=parent,
         # It holds no time or path, so equal runs give equal files.
-        fingerprint=digest_of([settings, data.digests, model_code.EDITS])[:16],
+        fingerprint=digest_of([settings, data.digests, code, parent and parent.weights_digest])[
+            :16
+        ],
         first_settings=settings,
         vocabulary_digest=vocabulary_digest(vocabulary),
         data_digests=data.digests,
@@ -49,7 +58,6 @@ def create_run(folder: Path, data: TrainingData, origin: Origin) -> Run:
     run.save_config()
     write_atomically(folder / VOCABULARY, json.dumps(vocabulary, indent=0).encode() + b"\n")
     run.replace_metrics([])
-    run.save_record()  # last, because it is what makes the folder a run
     return run
 
 
@@ -78,6 +86,8 @@ def adjust_run(run: Run, config: Config, step: int, steps: int) -> None:
 def give_up_extension(finished: Run) -> Run:
     run = _copy(finished, finished.path)
     shutil.rmtree(finished.store)
+    assert run.record.result
+    drop_snapshots_after(run, run.record.result.steps)
     return run
 
 

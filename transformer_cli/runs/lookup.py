@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from transformer_cli import model_code
 from transformer_cli.config.recipe import Recipe, find_config, no_such_config, read_recipe
 from transformer_cli.config.settings import settings_of, without_files
 from transformer_cli.errors import InputError, command_line
 from transformer_cli.runs.folder import CONFIG, RUNS, Run, is_run
 from transformer_cli.runs.origin import Description
+from transformer_cli.runs.provenance import other_code, require_plugins
 
 LISTED_RUNS = 10
 
@@ -27,7 +27,9 @@ def names_a_folder(model: str) -> bool:
 
 def recipe_of(model: str, overrides: Sequence[str]) -> Recipe:
     if names_a_folder(model):
-        return Run.open(Path(model)).as_finished().recipe_with(overrides)
+        run = Run.open(Path(model)).as_finished()
+        require_plugins(run.record, run.path)
+        return run.recipe_with(overrides)
     if not find_config(model):
         raise InputError(f"{no_such_config(model)} Nor is it a run folder.")
     return read_recipe(model, overrides)
@@ -36,16 +38,15 @@ def recipe_of(model: str, overrides: Sequence[str]) -> Recipe:
 def find_run(model: str, overrides: Sequence[str] = ()) -> tuple[Run, list[str]]:
     """The run, and what sets it apart from what its name would make one expect."""
     if names_a_folder(model):
-        run, remarks = _named_run(Path(model), overrides), []
-        if run.record.model_edits != model_code.EDITS:
-            then, now = map(model_code.describe_edits, (run.record.model_edits, model_code.EDITS))
-            remarks.append(
-                f"it was trained with other model code ({then}) than runs it now ({now})"
-            )
+        run = _named_run(Path(model), overrides)
+        remarks = [difference] if (difference := other_code(run.record)) else []
     else:
         description = Description.of(recipe_of(model, overrides))
         run = _run_of(description).with_files(description.settings)
         remarks = [f"unlike {model}, it has {', '.join(d)}" for d in [description.unlike(run)] if d]
+    require_plugins(run.record, run.path)
+    if run.record.parent and not names_a_folder(model):
+        remarks.append(f"it was fine-tuned from {run.record.parent.folder}")
     if not run.record.result:
         remarks.append("it is unfinished, so these are the weights of its last checkpoint")
     if run.store != run.path:
@@ -90,7 +91,7 @@ def _run_of(description: Description) -> Run:
         return variants[0]
     if variants:
         raise NoRunError(
-            f"Several runs differ from {recipe.name} by --set. Name the folder of one:",
+            f"Several runs differ from {recipe.name} by --set or --from. Name the folder of one:",
             *_described(variants, description),
         )
     stem = Path(recipe.name).stem

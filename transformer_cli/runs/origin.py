@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from transformer_cli import model_code
 from transformer_cli.config.reading import Layer
 from transformer_cli.config.recipe import Recipe, stack
 from transformer_cli.config.settings import Settings, differences, without_files
 from transformer_cli.data.kinds import settings_for, task_for
 from transformer_cli.errors import InputError
 from transformer_cli.runs.folder import MECHANICAL_KEYS, Run
-from transformer_cli.runs.record import Origin
+from transformer_cli.runs.provenance import other_code
+from transformer_cli.runs.record import Origin, Parent
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,11 @@ class Description:
 
     recipe: Recipe
     settings: Settings
+    parent: Parent | None
 
     @classmethod
-    def of(cls, recipe: Recipe) -> Self:
-        return cls(recipe, settings_for(recipe))
+    def of(cls, recipe: Recipe, parent: Parent | None = None) -> Self:
+        return cls(recipe, settings_for(recipe), parent)
 
     @cached_property
     def origin(self) -> Origin:
@@ -44,12 +45,14 @@ class Description:
     def has_settings_of(self, run: Run) -> bool:
         """The run was started from the same words, or from words that mean the same today."""
         ours, theirs = self.origin, run.record.origin
+        if not self._has_parent_of(run):
+            return False
         if (ours.extends, ours.given) == (theirs.extends, theirs.given):
             return True
         return not self._differences(run, without_files(self.settings))
 
     def lacks_only_overrides_of(self, run: Run) -> bool:
-        """The run was started from this file, with these --set options and further ones."""
+        """The run was started from this file, with these --set options and more, or a parent."""
         ours, theirs = self.origin, run.record.origin
         asked = self._own(self.recipe.layers[-1:])
         return (ours.extends, ours.written) == (theirs.extends, theirs.written) and all(
@@ -64,8 +67,8 @@ class Description:
             return f"its task is {run.config.task.name}"
         if changes := run.history:
             return f"a resume changed {', '.join(dict.fromkeys(change.key for change in changes))}"
-        if run.record.model_edits != model_code.EDITS:
-            return f"its model code is other ({model_code.describe_edits(run.record.model_edits)})"
+        if difference := other_code(run.record):
+            return difference
         if check_files and None in (theirs, files):
             return "its data cannot be checked" if files else "the config's data cannot be read"
         if check_files and theirs != files:
@@ -74,8 +77,11 @@ class Description:
 
     def unlike(self, run: Run) -> list[str]:
         """The run's settings that differ from those which the config names today."""
+        spelled = (
+            self.recipe.written if run.record.parent else self.settings
+        )  # not a parent's shape
         named = {
-            key: value for key, value in without_files(self.settings).items() if value != "auto"
+            k: v for k, v in without_files(self.settings).items() if v != "auto" and k in spelled
         }
         theirs = run.record.origin.given or {}
         shown = named | {key: self.settings.get(key) for key in theirs}
@@ -85,9 +91,21 @@ class Description:
     def why_not(self, run: Run, check_files: bool = True) -> str:
         if obstacle := self.obstacle(run, check_files):
             return obstacle
+        if not self._has_parent_of(run):
+            return (
+                f"it was fine-tuned from {run.record.parent.folder}"
+                if run.record.parent
+                else "it has no parent"
+            )
         if unlike := self.unlike(run):
             return f"it has {', '.join(unlike)}"
         return "it was started from other lines" if run.record.result else "it is unfinished"
+
+    def _has_parent_of(self, run: Run) -> bool:
+        ours, theirs = (
+            parent and parent.weights_digest for parent in (self.parent, run.record.parent)
+        )
+        return ours == theirs
 
     def _differences(self, run: Run, settings: Settings) -> dict[str, str]:
         theirs = without_files(run.settings)

@@ -25,11 +25,11 @@ class Origin(Stored):
 
 
 class Plugin(Stored):
-    """A user's Python file that supplied parts. It is only ever named, never run, from here."""
+    """A user's Python file that supplied a part. It is only ever named, never run, from here."""
 
+    part: str  # such as `task.name=twice`
     file: str
     digest: str
-    parts: list[str]  # such as `task.name=twice`
 
 
 class Parent(Stored):

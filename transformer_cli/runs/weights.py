@@ -15,6 +15,7 @@ from transformer_cli.devices import seeded
 from transformer_cli.errors import InputError
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.runs.folder import CHECKPOINT, WEIGHTS, Run
+from transformer_cli.runs.snapshots import existing_snapshot
 from transformer_cli.runs.tensors import copy_tensors, load_tensors, with_prefix
 
 
@@ -24,10 +25,12 @@ def fresh_model(config: Config, codec: Codec, lengths: Lengths) -> Transformer:
         return _build(config, codec, lengths)
 
 
-def stored_model(run: Run, codec: Codec) -> Transformer:
-    """An unfinished run gives the weights of its last checkpoint."""
+def stored_model(run: Run, codec: Codec, step: int | None = None) -> Transformer:
+    """The kept weights, or a snapshot's. An unfinished run gives those of its last checkpoint."""
     path = run.store / CHECKPOINT
-    if run.record.result or (not path.exists() and (run.store / WEIGHTS).exists()):
+    if step is not None:
+        path = existing_snapshot(run, step)
+    elif run.record.result or (not path.exists() and (run.store / WEIGHTS).exists()):
         path = run.store / WEIGHTS
     elif not path.exists():
         raise InputError(f"{run.path} has no checkpoint yet. To train it:", run.resume_command)

@@ -17,6 +17,10 @@ class Progress(Stored):
     kept_scores: Scores | None = None
     stale_validations: int = 0
     metrics: list[MetricsRow] = Field(default_factory=list)
+    outputs: dict[str, list[str]] = Field(
+        default_factory=dict
+    )  # a few of each validation's, by step
+    is_pretrained: bool = False  # whether the weights of step 0 are worth validating
 
     @property
     def is_validated(self) -> bool:
@@ -37,6 +41,8 @@ def load_checkpoint(run: Run, state: Tensors) -> Progress:
                 f"{path} is missing, so the run cannot be trained further. Its finished weights "
                 "still decode."
             )
+        if run.record.parent:
+            raise InputError(f"{path} is missing, and the parent's weights with it. Start anew.")
         return Progress()
     tensors, note = load_tensors(path)
     run.check_owns(path, note)

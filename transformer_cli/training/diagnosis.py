@@ -31,6 +31,10 @@ def _is_useless(result: Result) -> bool:
 
 
 def _cause(result: Result, data: TrainingData) -> str:
+    if not data.config.model.causal_mask:
+        return (
+            "without the causal mask it learned to read the answer, which decoding cannot show it"
+        )
     counts = Counter(token for pair in data.pairs for token in pair.source)
     tokens = [token for pair in data.validation_pairs() for token in pair.source]
     unlearned = sum(token == UNKNOWN or counts[token] < 3 for token in tokens) / max(1, len(tokens))

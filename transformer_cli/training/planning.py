@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from transformer_cli import model_code
 from transformer_cli.config.recipe import Recipe, find_config, read_recipe
 from transformer_cli.config.schema import Config
 from transformer_cli.config.settings import differences, settings_of, without_files
-from transformer_cli.data.kinds import prepare, task_of
+from transformer_cli.data.kinds import prepare, restore
 from transformer_cli.data.task import TrainingData
 from transformer_cli.errors import InputError
 from transformer_cli.runs.claiming import busy, check_out_folder, is_locked
 from transformer_cli.runs.folder import ADJUSTABLE_KEYS, CONFIG, LENGTH_KEYS, Run, is_run
 from transformer_cli.runs.lookup import names_a_folder
 from transformer_cli.runs.origin import Description
+from transformer_cli.runs.parents import ParentRun
+from transformer_cli.runs.provenance import other_code, require_plugins
 from transformer_cli.runs.record import Origin
 
 
@@ -26,6 +27,7 @@ class Plan:
     folder: Path | None  # None to take the next free one
     run: Run | None = None  # the run to go on with, as it was found
     gives_up_extension: bool = False
+    parent: ParentRun | None = None
 
     @property
     def is_finished(self) -> bool:
@@ -44,16 +46,24 @@ def recipe_to_train(name: str, overrides: Sequence[str]) -> Recipe:
     return read_recipe(name, overrides)
 
 
-def plan_new(recipe: Recipe, out: Path | None) -> Plan:
-    description, path = Description.of(recipe), Path(recipe.name)
+def plan_new(recipe: Recipe, out: Path | None, parent: ParentRun | None = None) -> Plan:
+    description, path = Description.of(recipe, parent.record if parent else None), Path(recipe.name)
+    if parent and out and out.resolve().is_relative_to(parent.run.path.resolve()):
+        raise InputError(f"--out must lie outside {parent.run.path}, which is never written to.")
     run = check_out_folder(out, description) if out else None
     name = path.resolve().parent.name if path.name == CONFIG and is_run(path.parent) else path.stem
     origin = description.origin
-    return Plan(_data_of(run, run.config) if run else prepare(recipe), origin, name, out, run)
+    data = (
+        _data_of(run, run.config)
+        if run
+        else prepare(recipe, parent.inheritance if parent else None)
+    )
+    return Plan(data, origin, name, out, run, parent=parent)
 
 
 def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
     run = Run.open(folder)
+    require_plugins(run.record, folder)
     if is_locked(folder):
         raise busy(folder)
     config = run.config_with(overrides)
@@ -73,17 +83,13 @@ def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
             "To train it further, also raise train.steps or train.epochs."
         )
     plan = Plan(_data_of(run, config), run.record.origin, folder.name, folder, run, gives_up)
-    if not plan.is_finished and run.record.model_edits != model_code.EDITS:
-        then, now = map(model_code.describe_edits, (run.record.model_edits, model_code.EDITS))
-        raise InputError(
-            f"{folder} was trained with other model code ({then}) than today's ({now}). "
-            "Restore that code, or train into a new folder."
-        )
+    if not plan.is_finished and (difference := other_code(run.record)):
+        raise InputError(f"{folder} cannot go on: {difference}. Restore that, or train anew.")
     return plan
 
 
 def _data_of(run: Run, config: Config) -> TrainingData:
-    return task_of(config.task).restore(config, run.read_codec(), run.record.data_digests)
+    return restore(config, run.read_codec(), run.record.lengths, run.record.data_digests)
 
 
 def _changes(run: Run, config: Config) -> dict[str, str]:

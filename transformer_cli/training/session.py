@@ -1,20 +1,25 @@
 """The one way in to training: takes the run folder, restores it, and has a `Trainer` fit it."""
 
 from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
 
 import torch
 
 from transformer_cli.config.settings import config_from, settings_of
 from transformer_cli.data.codec import Codec
-from transformer_cli.data.kinds import task_of
-from transformer_cli.errors import Interrupted, WorkError, command_line
+from transformer_cli.data.examples import Lengths
+from transformer_cli.data.kinds import restore
+from transformer_cli.errors import Interrupted, WorkError
 from transformer_cli.runs import lifecycle
 from transformer_cli.runs.claiming import busy, locked, new_folder
 from transformer_cli.runs.folder import LENGTH_KEYS, Run, is_run
+from transformer_cli.runs.snapshots import drop_snapshots_after
 from transformer_cli.runs.weights import count_parameters
 from transformer_cli.stopping import Stop
-from transformer_cli.training.checkpoint import Progress, load_checkpoint
+from transformer_cli.training.checkpoint import Progress, load_checkpoint, save_checkpoint
 from transformer_cli.training.distributed import LostRank, Ranks
+from transformer_cli.training.fine_tuning import take_over_weights
 from transformer_cli.training.hardware import check_memory, set_up_hardware
 from transformer_cli.training.observer import Observer
 from transformer_cli.training.planning import Plan
@@ -35,13 +40,14 @@ def carry_out(plan: Plan, device: str | torch.device, observer: Observer, stop: 
     with locked(folder):
         if (Run.open(folder).record if is_run(folder) else None) != (plan.run and plan.run.record):
             raise busy(folder)
-        run = plan.run or lifecycle.create_run(folder, data, plan.origin)
+        run = plan.run or _create(folder, plan, trainer)
         progress = trainer.progress = load_checkpoint(run, trainer.named_state)
         lifecycle.adjust_run(run, data.config, progress.step, data.steps)
         if any(c.after_step == progress.step and c.key in LENGTH_KEYS for c in run.record.changes):
             progress.stale_validations = 0  # an extension gets its full patience
         try:
             run.replace_metrics(progress.metrics)
+            drop_snapshots_after(run, progress.step)
             if changed := lifecycle.record_environment(run, environment, progress.step):
                 observer.note(
                     f"The run began with other {', '.join(changed)}, so it will not match an "
@@ -49,7 +55,7 @@ def carry_out(plan: Plan, device: str | torch.device, observer: Observer, stop: 
                 )
             _brief_other_ranks(trainer, environment.precision)
             observer.lost_tricks(trainer.lost_tricks)
-            observer.started(run, progress.step, data.steps, parameters)
+            observer.started(run, progress, data.steps, parameters)
             trainer.fit(run)
         except (Interrupted, WorkError) as error:
             if isinstance(error, Interrupted):
@@ -70,7 +76,7 @@ def assist(device: str, stop: Stop) -> int:
             config = config_from(briefing["settings"], "rank 0")
             set_up_hardware(config, ranks)
             codec = Codec.from_stored(briefing["codec"])
-            data = task_of(config.task).restore(config, codec, briefing["digests"])
+            data = restore(config, codec, Lengths(**briefing["lengths"]), briefing["digests"])
             trainer = Trainer(data, ranks, briefing["precision"], stop=stop)
             trainer.progress = Progress.model_validate(briefing["progress"])
             for flat in trainer.state.values():
@@ -92,6 +98,18 @@ def dismiss_other_ranks(ranks: Ranks) -> None:
     ranks.disconnect()
 
 
+def _create(folder: Path, plan: Plan, trainer: Trainer) -> Run:
+    run = lifecycle.create_run(
+        folder, plan.data, plan.origin, plan.parent.record if plan.parent else None
+    )
+    if plan.parent:  # from this checkpoint on, the run has no more need of its parent
+        take_over_weights(trainer.model, plan.data.codec, plan.parent.run)
+        trainer.candidate.copy_(trainer.parameters.weights)
+        save_checkpoint(run, trainer.named_state, Progress(is_pretrained=True))
+    run.save_record()  # last, because it is what makes the folder a run
+    return run
+
+
 def _brief_other_ranks(trainer: Trainer, precision: str) -> None:
     """Other machines need the training text, but not the config or the run folder."""
     data, ranks = trainer.data, trainer.ranks
@@ -99,6 +117,7 @@ def _brief_other_ranks(trainer: Trainer, precision: str) -> None:
         briefing = {
             "settings": settings_of(data.config),
             "codec": data.codec.stored(),
+            "lengths": asdict(data.lengths),
             "digests": data.digests,
             "progress": trainer.progress.model_dump(),
             "precision": precision,
@@ -124,8 +143,7 @@ def _offer_ways_on(error: Interrupted | WorkError, run: Run) -> None:
     ways = {} if isinstance(error, Diverged) else {"go on": run.resume_command}
     if (finished := run.as_finished()) is not run:
         key = next(key for key in LENGTH_KEYS if key in finished.settings)
-        back = ("--resume", run.path, "--set", f"{key}={finished.settings[key]}")
-        ways["give up the extension"] = command_line("train", *back)
+        ways["give up the extension"] = f"{run.resume_command} --set {key}={finished.settings[key]}"
     if ways:
         error.message += f" To {', or to '.join(ways)}:"
         error.commands = tuple(ways.values())

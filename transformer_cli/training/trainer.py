@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from random import Random
 
 import torch
@@ -20,9 +21,10 @@ from transformer_cli.fast.dropout import use_fast_dropout
 from transformer_cli.fast.loss import chunked_loss, chunked_loss_fits
 from transformer_cli.fast.parameters import FlatParameters
 from transformer_cli.fast.shortlist import draw_shortlist, listing_chances
-from transformer_cli.runs.folder import WEIGHTS, Run
+from transformer_cli.runs.folder import WEIGHTS, MetricsRow, Run
 from transformer_cli.runs.lifecycle import finish_run
 from transformer_cli.runs.record import Result
+from transformer_cli.runs.snapshots import snapshot_path, snapshot_steps
 from transformer_cli.runs.tensors import save_tensors
 from transformer_cli.runs.weights import fresh_model
 from transformer_cli.stopping import Abandoned, Stop
@@ -101,11 +103,15 @@ class Trainer:
         progress = self.progress
         self._loss_sum = torch.tensor(progress.loss_sum, dtype=torch.float64).to(self.ranks.device)
         self._clock_zero = time.perf_counter() - progress.seconds
+        due = snapshot_steps(self.train.snapshots, self.data.steps)
         try:
-            if progress.step and not progress.is_validated:
+            if (progress.step or progress.is_pretrained) and not progress.is_validated:
                 self._validate_if_due(run)  # the last stop may have cut it short
+            if not progress.step:
+                self._snapshot(run, due)
             while not self._is_over():
                 self._advance()
+                self._snapshot(run, due)
                 self._validate_if_due(run)
                 if progress.step % self.train.checkpoint_every == 0 and not self._is_over():
                     self._checkpoint(run)
@@ -209,17 +215,26 @@ class Trainer:
             progress.stale_validations = 0
             if "best" in self.state:
                 self.state["best"].copy_(self.candidate)
-        row = {
-            "step": progress.step,
-            "lr": self.train.lr * rate_factor(self.train, progress.step, self.data.steps),
-            "train_loss": self._loss_sum.item() / progress.loss_tokens,
-            **scores.model_dump(exclude_none=True),
-        }
+        row: MetricsRow = {"step": progress.step}
+        if progress.step:
+            row["lr"] = self.train.lr * rate_factor(self.train, progress.step, self.data.steps)
+            row["train_loss"] = self._loss_sum.item() / progress.loss_tokens
+        row |= scores.model_dump(exclude_none=True)
+        outputs = progress.outputs[str(progress.step)] = self.validator.first_outputs
         self._loss_sum.zero_()
         progress.loss_tokens = 0
         progress.metrics.append(row)
         run.append_metrics(row)
-        self.observer.validated(row)
+        self.observer.validated(row, outputs)
+
+    def _snapshot(self, run: Run | None, due: set[int]) -> None:
+        if run and self.progress.step in due:
+            path = snapshot_path(run, self.progress.step)
+            path.parent.mkdir(exist_ok=True)
+            self._save_weights(run, path, self.candidate)
+
+    def _save_weights(self, run: Run, path: Path, flat: Tensor) -> None:
+        save_tensors(path, self.parameters.by_name(flat), {"run": run.record.fingerprint})
 
     def _checkpoint(self, run: Run | None) -> None:
         for flat in self.state.values():
@@ -232,8 +247,7 @@ class Trainer:
     def _finish(self, run: Run) -> None:
         progress = self.progress
         assert progress.kept_scores, "the last step is always validated"
-        kept = self.parameters.by_name(self.state.get("best", self.candidate))
-        save_tensors(run.path / WEIGHTS, kept, {"run": run.record.fingerprint})
+        self._save_weights(run, run.path / WEIGHTS, self.state.get("best", self.candidate))
         run.replace_metrics(progress.metrics)  # makes the appended rows durable
         measured = progress.kept_scores.model_dump(exclude_none=True)
         result = Result(

@@ -17,6 +17,8 @@ from transformer_cli.model.transformer import Transformer
 from transformer_cli.runs.record import Scores
 from transformer_cli.stopping import Stop, interruptibly
 
+SHOWN_OUTPUTS = 3
+
 
 class Validator:
     def __init__(
@@ -27,6 +29,7 @@ class Validator:
         task, self.references = self.translator.task, [e.references for e in data.validation]
         self.metrics = Metrics.suiting(self.references, task.is_tokenized)
         self.names = {*task.validation_scores, data.config.train.best_by} - {"last", "loss"}
+        self.first_outputs: list[str] = []  # of the last validation
 
     def scores(self) -> Scores:
         """The loss is teacher-forced and unsmoothed. Every other score is from greedy decoding."""
@@ -38,6 +41,7 @@ class Validator:
             outputs = self.translator.search([e.source for e in self.data.validation], Search())
         finally:
             self.model.train()
+        self.first_outputs = [output.output for output in outputs[:SHOWN_OUTPUTS]]
         score = partial(self.metrics.scores, outputs, self.references, self.names)
         return Scores(loss=loss, **interruptibly(score, self.stop))
 

@@ -33,9 +33,10 @@ def show_comparison(comparison: Comparison, format: str) -> None:
         columns = ", ".join(COLUMNS[name][0].removesuffix(" %") for name in names)
         note(f"Do not compare these columns between groups: {columns}. {cause}.")
     if format == "json":
-        for group in groups:
+        for group in (group for group in groups if group.scores):
+            tests = {"p_value": group.p_values} if group.p_values else {}
             counts = {"runs": len(group.folders), "folders": group.folders, "seeds": group.seeds}
-            show_json({"settings": group.settings, **counts, **group.scores})
+            show_json({"settings": group.settings, **counts, **group.scores, **tests})
         return
     names = comparison.columns
     headings = ["runs", *(COLUMNS[name][0] for name in names)]
@@ -47,14 +48,26 @@ def show_comparison(comparison: Comparison, format: str) -> None:
             ascii_letters[index] if index < MOST_CURVES else "",
             "\n".join(describe_settings(group)),
             str(len(group.folders)),
-            *(_spread(name, group.scores.get(name)) for name in names),
+            *(_spread(name, group.scores.get(name)) + _p_value(name, group) for name in names),
         )
-    show(rows, "Validation scores: mean ± standard deviation over seeds.", "")
-    _show_curves(comparison)
+    whose = f"Scores on the {comparison.split} split" if comparison.split else "Validation scores"
+    show(rows, f"{whose}: mean ± standard deviation over seeds.")
+    if any(group.p_values for group in groups):
+        show("p is from a paired test against the first group; with seeds, the largest of them.")
+    if any(group.curve for group in groups):
+        show("")
+        _show_curves(comparison)
 
 
 def describe_settings(group: Group) -> list[str]:
-    return [visible(label) for label in group.labels] or ["(as configured)"]
+    state = [] if group.scores else [f"{group.folders[0]}, unfinished"]
+    return [visible(label) for label in [*group.labels, *state]] or ["(as configured)"]
+
+
+def _p_value(name: str, group: Group) -> str:
+    if (value := group.p_values.get(name)) is None:
+        return ""
+    return "\np<0.001" if value < 0.001 else f"\np={value:.3f}"
 
 
 def _spread(name: str, statistic: Statistic | None) -> str:

@@ -45,10 +45,14 @@ def show(*renderables: RenderableType) -> None:
         out.print(renderable)
 
 
-def show_json(record: Any) -> None:
+def json_line(record: Any) -> str:
     """One line, whatever a reader takes for a line break."""
     text = json.dumps(record, ensure_ascii=False, default=asdict)
-    print(re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text))
+    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
+
+
+def show_json(record: Any) -> None:
+    sys.stdout.write(json_line(record))
 
 
 def show_commands(heading: str, commands: Iterable[str]) -> None:

@@ -3,16 +3,18 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 
 from rich.text import Text
 
-from transformer_cli.data.examples import canonical
 from transformer_cli.decoding.translator import Decoded, Output, Translator
-from transformer_cli.evaluation.metrics import is_exact, nearest_reference
+from transformer_cli.evaluation.metrics import Scored, is_exact
+from transformer_cli.evaluation.mistakes import Span, spans
 from transformer_cli.views.console import counted, note, show, show_json, table, visible
 
 WRONG = "bold red"
+LEGEND = Text.assemble(
+    ("«x»", WRONG), " differs from the expected output; ", ("«»", WRONG), " is a gap."
+)
 
 
 def show_decoded(
@@ -71,9 +73,8 @@ def _show_table(results: Sequence[Decoded], expected: Sequence[Sequence[str]]) -
     any_wrong = False
     for result, references in zip(results, expected, strict=True):
         for rank, output in enumerate(result.alternatives or [result]):
-            wanted = nearest_reference(output.output, references) if references else None
-            cells = [Text("" if rank else visible(result.source)), _marked(output, wanted)]
-            if wanted is not None:
+            cells = [Text("" if rank else visible(result.source)), marked(output, references)]
+            if references:
                 right = is_exact(output, references)
                 any_wrong |= not right
                 verdict = Text("✓", "green") if right else Text("✗", WRONG)
@@ -83,24 +84,12 @@ def _show_table(results: Sequence[Decoded], expected: Sequence[Sequence[str]]) -
             rows.add_row(*cells, *(f"{getattr(output, name):.3f}" for name in numbers))
     show(rows)
     if any_wrong:
-        show(
-            Text.assemble(
-                ("«x»", WRONG), " differs from the expected output; ", ("«»", WRONG), " is a gap."
-            )
-        )
+        show(LEGEND)
 
 
-def _marked(output: Output, expected: str | None) -> Text:
-    # Text that has no spaces to divide it, such as Chinese, is compared character by character.
-    spaced = expected is None or " " in expected or " " in output.output or expected.isascii()
-    separator = " " if spaced else ""
-    got, wanted = (
-        (text.split(" ") if text else []) if spaced else list(text)
-        for text in map(canonical, (output.output, output.output if expected is None else expected))
+def marked(output: Scored, references: Sequence[str]) -> Text:
+    parts = spans(output.output, references) if references else [Span(output.output, False)]
+    text = Text.assemble(
+        *((f"«{visible(t)}»", WRONG) if wrong else visible(t) for t, wrong in parts)
     )
-    parts = []
-    for action, start, end, _, _ in SequenceMatcher(None, got, wanted, False).get_opcodes():
-        run = visible(separator.join(got[start:end]))
-        parts.append(Text(run) if action == "equal" else Text(f"«{run}»", WRONG))
-    marked = Text(separator).join(parts)
-    return marked if output.finished else marked.append(" … (cut)", "yellow")
+    return text if output.finished else text.append(" … (cut)", "yellow")

@@ -1,9 +1,14 @@
 """Scores, overall and by source length."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 
+from transformer_cli.evaluation.mistakes import Mistake, Substitution
 from transformer_cli.evaluation.scoring import Bucket, Evaluation
-from transformer_cli.views.console import facts, show, table
+from transformer_cli.views.console import facts, show, table, visible
+from transformer_cli.views.decoding import LEGEND, marked
+from transformer_cli.views.grids import label
 from transformer_cli.views.scores import SCORE_NAMES, score_text
 
 
@@ -45,3 +50,25 @@ def _standing(bucket: Bucket) -> Text:
     if bucket.seen_in_training:
         return Text(f"{bucket.seen_in_training:,} seen in training", "yellow")
     return Text("trained", "dim") if bucket.trained else Text("outside training", "yellow")
+
+
+def show_mistakes(mistakes: Sequence[Mistake], substitutions: Sequence[Substitution]) -> None:
+    if not mistakes:
+        show("", "Every output is right.")
+        return
+    worst = table("source", "output", "expected", "edits", numbers=["edits"])
+    worst.columns[-1].no_wrap = True
+    for mistake in mistakes:
+        expected = "\n".join(map(visible, mistake.references))
+        worst.add_row(
+            visible(mistake.source),
+            marked(mistake, mistake.references),
+            expected,
+            str(mistake.edits),
+        )
+    show("", Text("The worst outputs", "bold"), worst, LEGEND)
+    if substitutions:
+        swaps = table("expected", "output", "times", numbers=["times"])
+        for swap in substitutions:
+            swaps.add_row(label(swap.expected), label(swap.output), f"{swap.count:,}")
+        show("", Text("The commonest substitutions", "bold"), swaps)

@@ -12,11 +12,6 @@ from transformer_cli.views.grids import MASKED, OPEN, Grid, Grids, label, mask_c
 LEGEND = Text.assemble(
     OPEN, " may attend   ", MASKED, " masked   rows are queries, columns are keys"
 )
-HIDES = {
-    "encoder": "hides source padding",
-    "decoder": "hides the future and target padding",
-    "cross": "hides source padding from the decoder",
-}
 
 
 def show_masks(masks: Masks) -> None:
@@ -32,7 +27,9 @@ def show_masks(masks: Masks) -> None:
         show(Text(f"Sentence {index + 1}", "bold underline"), heading, "", Grids(grids), "")
     shapes = table("mask", "(batch, query, key)", "")
     for kind, shape in masks.shapes.items():
-        shapes.add_row(kind, str(tuple(shape)), HIDES[kind])
+        shapes.add_row(
+            kind, str(tuple(shape)), f"hides {' and '.join(masks.hides[kind]) or 'nothing'}"
+        )
     show(shapes, "A query size of 1 means that every query shares one row.", LEGEND)
 
 

@@ -1,76 +1,20 @@
-"""Training as it goes, its summary, and the report of a dry run."""
+"""A finished run's summary, and the report of a dry run."""
 
-import sys
-import time
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Never
-
-from tqdm import tqdm
 
 from transformer_cli.data.survey import Dropped, Survey
 from transformer_cli.errors import excerpt
-from transformer_cli.runs.folder import LENGTH_KEYS, MetricsRow, Run
+from transformer_cli.runs.folder import LENGTH_KEYS, Run
 from transformer_cli.runs.record import Result
-from transformer_cli.training.observer import Observer
 from transformer_cli.views.console import (
     counted,
     facts,
-    note,
-    note_lost_tricks,
     percent,
     show,
     show_json,
     table,
 )
 from transformer_cli.views.scores import SCORE_NAMES, score_text
-
-
-class ProgressView(Observer):
-    """A bar on a terminal, and everywhere a line for each validation."""
-
-    def __init__(self) -> None:
-        self._bar: tqdm[Never] | None = None
-        self._tokens, self._steps, self._since = 0, 0, 0.0
-
-    def started(self, run: Run, step: int, steps: int, parameters: int) -> None:
-        setup = run.record.stretches[-1].environment
-        ranks = f" × {setup.ranks} ranks" if setup.ranks > 1 else ""
-        note(
-            f"{f'Resuming {run.path} after step {step:,}' if step else f'Training {run.path}'}: "
-            f"{parameters:,} parameters, {counted(steps, 'step')}, "
-            f"{setup.device}{ranks}, {setup.precision}."
-        )
-        self._bar = tqdm(
-            total=steps, initial=step, unit="step", leave=False, dynamic_ncols=True, disable=None
-        )
-        self._steps, self._since = steps, time.perf_counter()
-
-    def stepped(self, tokens: int, loss: float | None) -> None:
-        self._tokens += tokens
-        if self._bar is not None:
-            if loss is not None:
-                speed = self._tokens / (time.perf_counter() - self._since)
-                self._bar.set_postfix_str(f"loss {loss:.3f}, {speed:,.0f} tok/s", refresh=False)
-            self._bar.update()
-
-    def validated(self, row: MetricsRow) -> None:
-        score = f"chrF {row['chrf']:.1f}, " if "chrf" in row else ""
-        with tqdm.external_write_mode(file=sys.stderr):
-            note(
-                f"step {row['step']:>{len(f'{self._steps:,}')},}: loss {row['train_loss']:.3f}; "
-                f"validation loss {row['loss']:.3f}, {score}exact {percent(row['exact_match'])}"
-            )
-
-    def lost_tricks(self, names: Sequence[str]) -> None:
-        note_lost_tricks(names)
-
-    def note(self, message: str) -> None:
-        note(message)
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
 
 
 def show_summary(run: Run, result: Result, warning: str | None, format: str) -> None:
@@ -90,6 +34,8 @@ def show_summary(run: Run, result: Result, warning: str | None, format: str) -> 
     remarks = [", stopped early"] if result.stopped_early else []
     if any(change.key in LENGTH_KEYS for change in run.record.changes):
         remarks.append(", extended")
+    if run.record.parent:
+        remarks.append(f", from {run.record.parent.folder}")
     if result.kept_step < result.steps:
         remarks.append(f"; kept step {result.kept_step:,}, best by {run.config.train.best_by}")
     examples = counted(result.validation_examples, "validation example")
@@ -105,6 +51,9 @@ def show_summary(run: Run, result: Result, warning: str | None, format: str) -> 
         for name in result.telling_scores
         if name != "exact_match"
     ]
+    if not run.config.model.causal_mask:
+        lesson = "with no causal mask it may read the answer, which decoding cannot"
+        rows.append(("teacher-forced loss", f"{scores.loss:.3f}: {lesson}"))
     if result.seen_in_training:
         rows.append(
             ("seen in training", _seen(result.seen_in_training, result.validation_examples))

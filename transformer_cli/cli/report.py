@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from transformer_cli.cli.models import choose_model, refuse_sentence_as_model
+from transformer_cli.cli.options import (
+    Device,
+    Format,
+    FormatOption,
+    ModelArgument,
+    Overrides,
+    Plugins,
+    Step,
+    Untrained,
+)
+from transformer_cli.errors import InputError
+from transformer_cli.files import write_atomically
+from transformer_cli.limits import REPORTED_SENTENCES
+from transformer_cli.views.console import note, show, show_json, visible
+
+
+def report(
+    model: ModelArgument = "copy",
+    texts: Annotated[
+        list[str] | None, Argument(metavar="TEXT", help="The sentences whose attention it shows.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
+    untrained: Untrained = False,
+    step: Step = None,
+    overrides: Overrides = None,
+    plugins: Plugins = None,
+    device: Device = "auto",
+    format: FormatOption = Format.table,
+) -> None:
+    """Write one HTML page with scores, curves, errors, masks and attention."""
+    texts = texts or []
+    if out.suffix.lower() not in (".html", ".htm") or not out.parent.is_dir():
+        raise InputError(
+            f"--out takes a name that ends in .html, in a folder that exists, not {out}."
+        )
+    if len(texts) > REPORTED_SENTENCES or not all(text.strip() for text in texts):
+        raise InputError(
+            f"A report is limited to {REPORTED_SENTENCES} sentences, none of them empty."
+        )
+    refuse_sentence_as_model("report", model, texts)
+    chosen = choose_model(model, overrides, untrained, step)
+    translator = chosen.load(device)
+
+    from transformer_cli.inspection.report import SCORED_EXAMPLES, read_report
+    from transformer_cli.views.html import report_page
+
+    try:
+        examples = chosen.examples("valid", None)[:SCORED_EXAMPLES]
+    except InputError as error:
+        note(f"The report has no validation examples. {error.message}")
+        examples = []
+    run = translator.run
+    weights = "untrained" if not run else "kept" if step is None else f"step {step:,}"
+    name = run.path.resolve().name if run else Path(model).stem
+    title = name if weights == "kept" else f"{name}, {weights}"
+    page = report_page(read_report(translator, weights, texts, examples), title).encode()
+    write_atomically(out, page)
+    if format == "json":
+        show_json({"report": str(out), "bytes": len(page)})
+    else:
+        show(f"Wrote {visible(out)} ({len(page) / 1e6:.2f} MB). It opens in any browser, offline.")

@@ -1,0 +1,56 @@
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Annotated
+
+from tqdm import tqdm
+from typer import Option
+
+from transformer_cli.cli.models import choose_model
+from transformer_cli.cli.options import (
+    Device,
+    Format,
+    FormatOption,
+    ModelArgument,
+    Overrides,
+    Plugins,
+    Step,
+    Untrained,
+)
+from transformer_cli.data.readers import check_aligned
+from transformer_cli.errors import InputError
+from transformer_cli.files import read_lines
+
+WINDOW = 2048  # pairs held at once
+
+
+def score(
+    model: ModelArgument,
+    source: Annotated[Path, Option(metavar="FILE", help="A sentence to a line.")],
+    reference: Annotated[Path, Option(metavar="FILE", help="The outputs to score, line by line.")],
+    untrained: Untrained = False,
+    step: Step = None,
+    overrides: Overrides = None,
+    plugins: Plugins = None,
+    device: Device = "auto",
+    format: FormatOption = Format.table,
+) -> None:
+    """Show how likely the model finds given outputs, token by token."""
+    chosen, total = choose_model(model, overrides, untrained, step), None
+    if source.is_file() and reference.is_file():  # a pipe can be read only once
+        total, others = (sum(1 for _ in read_lines(path)) for path in (source, reference))
+        check_aligned(source, total, reference, others)
+    translator = chosen.load(device)
+
+    from transformer_cli.evaluation.likelihood import score_pairs
+    from transformer_cli.views.likelihood import show_likelihoods
+
+    pairs, first = zip_longest(read_lines(source), read_lines(reference)), 1
+    with tqdm(total=total, unit="line", leave=False, delay=0.5, disable=None) as bar:
+        while window := list(islice(pairs, WINDOW)):
+            if None in window[-1]:
+                raise InputError(f"{source} and {reference} do not have equally many lines.")
+            results = score_pairs(translator, window, "line", first)
+            bar.clear()
+            show_likelihoods(results, first, format)
+            bar.update(len(window))
+            first += len(window)

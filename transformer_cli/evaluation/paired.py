@@ -1,0 +1,57 @@
+"""Whether two models differ by more than the choice of test examples would explain."""
+
+import math
+from collections.abc import Sequence
+
+from transformer_cli.data.examples import canonical
+from transformer_cli.evaluation.metrics import Metrics, References, Scored, is_exact, streams
+
+TESTED_SCORES = ("exact_match", "bleu", "chrf")
+
+Outputs = Sequence[Scored]
+
+
+def p_values(
+    baselines: Sequence[Outputs],
+    others: Sequence[Outputs],
+    references: References,
+    metrics: Metrics,
+) -> dict[str, float]:
+    """Tests each pair of runs, in order, and gives the largest p: every pair must show the gap.
+
+    If the pairs disagree on which is better, that is 1.
+    """
+    tests = [_test(*pair, references, metrics) for pair in zip(baselines, others, strict=False)]
+    values = {}
+    for name in TESTED_SCORES:
+        gains = [test[name][0] for test in tests]
+        agree = min(gains) > 0 or max(gains) < 0
+        values[name] = max(test[name][1] for test in tests) if agree else 1.0
+    return values
+
+
+def mcnemar(gained: int, lost: int) -> float:
+    """The exact two-sided chance that a fair coin splits the disputed examples so unevenly."""
+    disputed = gained + lost
+    tail = sum(math.comb(disputed, count) for count in range(min(gained, lost) + 1))
+    return min(1.0, 2 * tail / 2**disputed)
+
+
+def _test(
+    baseline: Outputs, other: Outputs, references: References, metrics: Metrics
+) -> dict[str, tuple[float, float]]:
+    """For each score, how much `other` gains, and the p-value."""
+    from sacrebleu.significance import PairedTest
+
+    right = [[*map(is_exact, outputs, references)] for outputs in (baseline, other)]
+    gained, lost = (
+        sum(b > a for a, b in zip(*order, strict=True)) for order in (right, right[::-1])
+    )
+    results = {"exact_match": (float(gained - lost), mcnemar(gained, lost))}
+    systems = [(str(n), [canonical(r.output) for r in o]) for n, o in enumerate([baseline, other])]
+    wanted = streams([[*map(canonical, own)] for own in references])
+    _, scores = PairedTest(systems, metrics.sacrebleu, wanted, test_type="bs")()  # type: ignore[arg-type]
+    del scores["System"]
+    for name, (first, second) in zip(metrics.sacrebleu, scores.values(), strict=True):
+        results[name] = second.score - first.score, second.p_value  # type: ignore[union-attr, assignment]
+    return results

@@ -1,0 +1,19 @@
+"""Which parts have come from users' own Python, and from which files."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class PluginFile(NamedTuple):
+    name: str  # as the user gave it
+    digest: str  # of its code
+
+
+# By config key and name, such as ("model.attention", "plain").
+PARTS: dict[tuple[str, str], PluginFile] = {}
+# Every file of a user's that has run, so that an error can show its lines.
+FILES: set[Path] = set()
+
+
+def names_for(key: str) -> list[str]:
+    return [name for own_key, name in PARTS if own_key == key]

@@ -1,0 +1,126 @@
+"""The report, and results in a notebook. The templates in pages/ escape every value."""
+
+import base64
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from transformer_cli.config.settings import settings_of, to_yaml, without_files
+from transformer_cli.evaluation.metrics import is_exact
+from transformer_cli.evaluation.mistakes import Span, spans
+from transformer_cli.inspection.report import Moment, Report
+from transformer_cli.inspection.taps import KINDS
+from transformer_cli.model_code import describe_edits
+from transformer_cli.runs.folder import MetricsRow
+from transformer_cli.views.console import visible
+from transformer_cli.views.grids import label
+from transformer_cli.views.scores import SCORE_NAMES, score_text
+
+LOSSES = {"train_loss": "training", "loss": "validation"}
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__, "pages"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(visible=visible, label=label)
+    templates.globals.update(
+        SCORE_NAMES=SCORE_NAMES,
+        score_text=score_text,
+        is_exact=is_exact,
+        open_cells=lambda mask: [[0.55 if cell else None for cell in row] for row in mask],
+        spans=lambda output, references: (
+            spans(output, references) if references else [Span(output, False)]
+        ),
+    )
+    return templates
+
+
+def fragment(macro: str, *arguments: Any) -> str:
+    """One of the report's parts, on its own."""
+    return str(getattr(_templates().get_template("parts.html").module, macro)(*arguments))
+
+
+def report_page(report: Report, title: str) -> str:
+    translator, run = report.translator, report.translator.run
+    config, rows = translator.config, run.read_metrics() if run else []
+    result = run.record.result if run else None
+    names = result.telling_scores if result else ["exact_match"]
+    # Whoever gets the report has no use for the folders of the machine that made it.
+    files = {
+        f"task.{s}": [Path(p).name for p in paths] for s, paths in translator.task.files().items()
+    }
+    charts = [_chart("loss", rows, LOSSES)]
+    charts += [_chart(SCORE_NAMES[name], rows, {name: "validation"}) for name in names]
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            title=title,
+            report=report,
+            run=run,
+            result=result,
+            parameters=sum(parameter.numel() for parameter in translator.model.parameters()),
+            code=describe_edits(run.record.model_edits) if run else None,
+            config=to_yaml(without_files(settings_of(config)) | files),
+            charts=[chart for chart in charts if chart],
+            attention=_attention_data(report.moments) if report.moments else None,
+            version=version("transformer-cli"),
+        )
+    )
+
+
+def _chart(title: str, rows: Sequence[MetricsRow], series: dict[str, str]) -> dict[str, Any] | None:
+    """Points as (step, value), and their place from 0 to 1 on each axis."""
+    lines = {name: [(r["step"], r[key]) for r in rows if key in r] for key, name in series.items()}
+    points = [point for line in lines.values() for point in line]
+    if not points:
+        return None
+    last, highest = max(1, *(step for step, _ in points)), max(v for _, v in points) or 1
+    key = next(iter(series))
+
+    def text(value: float) -> str:
+        return score_text(key, value) if key in SCORE_NAMES else f"{value:.3g}"
+
+    return {
+        "title": title,
+        "last": f"{last:,}",
+        "ticks": [(share, text(share * highest)) for share in (0, 0.5, 1)],
+        "lines": {
+            name: [(s / last, v / highest, f"step {s:,}: {text(v)}") for s, v in line]
+            for name, line in lines.items()
+        },
+    }
+
+
+def _attention_data(moments: Sequence[Moment]) -> dict[str, Any]:
+    """Weights are bytes from 0 to 255 in base64, as [layer][head][query][key]."""
+    sentences = []
+    for index, final in enumerate(moments[-1].attention):
+        kinds = {}
+        for kind in KINDS:
+            queries, keys = ([*map(label, side)] for side in final.labels(kind))
+            tensors = (moment.attention[index].weights[kind] for moment in moments)
+            packed = (
+                (255 * w.nan_to_num().clamp(0, 1)).round().byte().cpu().numpy() for w in tensors
+            )
+            kinds[kind] = {
+                "queries": queries,
+                "keys": keys,
+                "layers": final.weights[kind].size(0),
+                "heads": final.weights[kind].size(1),
+                "mask": ["".join(map(str, row)) for row in final.masks[kind].int().tolist()],
+                "weights": [base64.b64encode(array.tobytes()).decode() for array in packed],
+            }
+        outputs = [visible(moment.outputs[index]) for moment in moments]
+        sentences.append({"text": visible(final.source), "outputs": outputs, "kinds": kinds})
+    return {"moments": [moment.name for moment in moments], "sentences": sentences}
