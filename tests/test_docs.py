@@ -5,20 +5,32 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, code_blocks, number_pairs, settings_of, write_tsv
+from helpers import ROOT, code_blocks, number_pairs, sets, settings_of, write_tsv
 
 from transformer_cli import limits
-from transformer_cli.config.schema import KEYS
+from transformer_cli.config.schema import KEYS, Split
 from transformer_cli.config.shipped import shipped_configs
-from transformer_cli.data.puzzles import PUZZLES
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def run_commands(page, cli):
-    lines = [line for block in code_blocks(page, "sh") for line in block.splitlines()]
-    calls = [shlex.split(line, comments=True) for line in lines]
-    return [cli(*call[1:]).out for call in calls if call[:1] == ["transformer-cli"]]
+def run_commands(page, cli, shorten=()):
+    """`shorten` is added to each command that trains."""
+    lines = [
+        line for block in code_blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()
+    ]
+    outputs = []
+    for program, command, *rest in (shlex.split(line, comments=True) for line in lines):
+        assert program == "transformer-cli"
+        rest += shorten if command in ("train", "sweep") else []
+        if command == "sweep":  # its runs, in this process, and for one seed
+            rest += ["--seeds", "1"]
+            for line in cli(command, *rest, "--list").out.splitlines():
+                cli(*shlex.split(line)[1:])
+        outputs.append(
+            cli(command, *rest, status=int("--verify" in rest and "=false" in rest[-1])).out
+        )
+    return outputs
 
 
 def test_the_tour(cli):
@@ -28,14 +40,36 @@ def test_the_tour(cli):
 
 
 def test_train_on_your_own_data(cli):
-    first, other = code_blocks("docs/your-own-data.md", "yaml")
-    Path("mine.yaml").write_text(first)
-    write_tsv("pairs.tsv", number_pairs(24))
-    shutil.copy(ROOT / "data/numbers.txt", "sentences.txt")
-    *_, translations = run_commands("docs/your-own-data.md", cli)
-    assert len(translations.splitlines()) == 4 and translations.strip()
-    Path("other.yaml").write_text(other)
-    assert settings_of("other.yaml")["task.valid.columns"] == [2, 4]
+    words, sentences, other = code_blocks("docs/your-own-data.md", "yaml")
+    for name, text in [("words", words), ("sentences", sentences), ("other", other)]:
+        Path(f"{name}.yaml").write_text(text)
+    write_tsv("words.tsv", [("bonjour", "b ɔ̃ ʒ u ʁ"), ("oiseau", "w a z o")])
+    rows = [("English", "German"), *number_pairs(24)]
+    Path("sentences.csv").write_text("".join(f"{a},{b}\n" for a, b in rows))
+    shutil.copy(ROOT / "data/numbers.txt", "input.txt")
+    outputs = run_commands("docs/your-own-data.md", cli, sets("train.steps=60"))
+    assert "w a z o" in outputs[2] and len(outputs[-1].splitlines()) == 4
+    assert settings_of("other.yaml")["task.train.files"][1]["columns"] == [2, 4]
+
+
+def test_after_training(cli):
+    pairs = number_pairs(40)
+    for name, own in [("general", pairs[:20]), ("special", pairs[20:])]:
+        write_tsv(f"{name}.tsv", own)
+        Path(f"{name}.yaml").write_text(
+            f"task: {{name: text, train: {name}.tsv, test: {name}.tsv}}"
+        )
+    for name, side in zip(["sources.txt", "targets.txt"], zip(*pairs, strict=True), strict=True):
+        Path(name).write_text("\n".join(side))
+    outputs = run_commands("docs/after-training.md", cli, sets("train.steps=4"))
+    assert len(outputs) == 9 and all(outputs) and "p=" in outputs[4]
+
+
+def test_the_lab(cli, forget_plugins):
+    Path("mine.py").write_text(code_blocks("docs/lab.md", "python")[0])
+    outputs = run_commands("docs/lab.md", cli, sets("train.steps=5", "train.eval_examples=4"))
+    assert sum("Validation scores" in output for output in outputs) >= 7
+    assert "4 4 2 2 7 7" in outputs[-1] and Path("report.html").exists()
 
 
 def test_the_python_examples(copy_run):
@@ -46,15 +80,6 @@ def test_the_python_examples(copy_run):
     assert names["log_probs"].shape == (1, 1, 11)
 
 
-def test_the_example_of_a_new_task(cli, monkeypatch):
-    [block] = code_blocks("docs/experiments.md", "python")
-    names = {"Puzzle": PUZZLES["copy"].__base__}
-    exec(block, names)
-    monkeypatch.setitem(PUZZLES, "twice", names["Twice"])
-    cli("train", "--set", "task.name=twice", "--set", "task.max_length=3")
-    assert cli("decode", "runs/copy", "4 2", "--format", "plain").out == "4 4 2 2\n"
-
-
 def test_every_key_is_listed_with_its_defaults():
     page = (ROOT / "docs/configs.md").read_text("utf-8")
     rows = re.findall(r"^\| `(\S+)` \| `?(\S+?)`? \| `?(\S+?)`? \| .+ \|$", page, re.MULTILINE)
@@ -63,6 +88,8 @@ def test_every_key_is_listed_with_its_defaults():
         Path("c.yaml").write_text(text)
         defaults = {k: json.dumps(v).strip('"') for k, v in settings_of("c.yaml").items()}
         defaults.pop("task.train.file", None)
+        layout = ("columns", "header", "quoted", "delimiter") if text else ()
+        defaults |= {f"task.train.{key}": getattr(Split(file="x"), key) for key in layout}
         assert {row[0]: row[column] for row in rows if row[column] != "–"} == defaults
     assert all(f"`{name}`" in page for name in shipped_configs())
 

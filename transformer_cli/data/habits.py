@@ -49,7 +49,7 @@ class Habits:
         whole_line = self.recase_lines and self.has_foreign_casing(sentence)
         if not whole_line and not self.recase_words:
             return sentence
-        first = WORD.search(sentence)
+        first = WORD.search(sentence) if " " in sentence else None  # a lone word is no sentence
 
         def usual(word: regex.Match[str]) -> str:
             form = word[0]

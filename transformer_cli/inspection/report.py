@@ -20,7 +20,7 @@ from transformer_cli.inspection.masks import Masks, read_masks
 from transformer_cli.inspection.sentences import sample_pairs, source_to_inspect
 from transformer_cli.runs.snapshots import stored_steps
 
-SCORED_EXAMPLES = 500
+SCORED_EXAMPLES = 2000
 SHOWN_EXAMPLES = 6
 SHOWN_MISTAKES = 10
 ATTENDED_EXAMPLES = 3
