@@ -123,7 +123,15 @@ def test_runs_of_edited_code_are_kept_apart(cli, refused):
     cli(*train)
     groups = [group["settings"]["model_code"] for group in cli("compare", "runs", *JSON).lines]
     assert groups[0].startswith("edited attention.py") and groups[1] == "stock"
+    assert "other model code" in refused("compare", "runs", "--split", "valid")
     assert "Using runs/copy:" in run_edited(environment, "decode", "copy", "1").stderr
+
+
+def test_an_edit_may_add_a_name():
+    environment = edited("source", [("positions.py", '"none": Positions', '"mine": Rotary')])
+    train = ["train", "--dry-run", "--set"]
+    assert run_edited(environment, *train, "model.positions=mine").returncode == 0
+    assert "`positions` is 'none'" in run_edited(environment, *train, "model.positions=none").stderr
 
 
 def test_comments_and_line_ends_are_no_edit():

@@ -65,6 +65,7 @@ def test_the_kept_model_is_never_worse_than_its_parent(text_run, cli):
     summary = cli("train", config, "--from", text_run, *SHORT, *ruinous, *JSON).json
     assert (summary["kept_step"], metrics_of("runs/new")[0]["step"]) == (0, 0)
     assert cli("evaluate", "runs/new", *scored).json["chrf"] == parent["chrf"] == summary["chrf"]
+    assert summary["seen_in_training"] == parent["seen_in_training"] > 0
     assert "fine-tuned from" in cli("decode", config, "one").err
 
 

@@ -51,6 +51,17 @@ def test_a_run_of_another_task_never_stands_in(cli, refused):
     cli("decode", "copy", "3 1 4 5", "--set", "task.name=reverse")
 
 
+def test_a_file_is_known_by_all_that_it_says_and_not_by_a_spelled_default(cli, refused):
+    plain = Path(text_task()).read_text() + "\n"
+    Path("c.yaml").write_text(plain + "train: {epochs: 3}")
+    cli(*TRAIN, "c.yaml")
+    assert "train.steps=12" in cli("decode", "c.yaml", "one").err
+    assert "No finished run" in refused("decode", "text.yaml", "one")
+    Path("c.yaml").write_text(plain + "seed: 0")
+    cli("decode", "c.yaml", "one", *sets(*QUICK))
+    assert "needs a value" in refused("train", "--resume", "runs/c", *sets("train.lr=auto"))
+
+
 def test_a_stand_in_shows_its_overrides(cli):
     cli(*TRAIN)
     assert "train.steps=12" in cli("decode", "copy", "1").err

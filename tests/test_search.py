@@ -109,14 +109,14 @@ def test_short_unlikely_outputs_do_not_end_a_confident_search(copy_run):
         assert [result.output for result in load(copy_run).decode(texts, beam=beam)] == texts
 
 
+@pytest.mark.parametrize("penalty", [0.0, 1.0])
 @pytest.mark.parametrize("seed", range(4))
-def test_an_n_best_list_is_what_a_search_without_early_stopping_gives(seed, monkeypatch):
-    """Without a length penalty a prefix can only lose, so stopping early must change nothing."""
-    model, limits = random_model(9, seed=seed), [12] * len(SOURCES)
+def test_an_n_best_list_is_what_a_search_without_early_stopping_gives(seed, penalty, monkeypatch):
+    model, limits, score = random_model(9, seed=seed), [12] * len(SOURCES), Hypothesis.score
     model.generator.projection.bias[END] += 1
-    found = search(model, 5, limits=limits, penalty=0.0, n_best=5)
-    monkeypatch.setattr(Hypothesis, "score", lambda h, _: h.logprob - 1000)  # nothing is settled
-    assert_same(found, search(model, 5, limits=limits, penalty=0.0, n_best=5))
+    found = search(model, 5, limits=limits, penalty=penalty, n_best=5)
+    monkeypatch.setattr(Hypothesis, "score", lambda *both: score(*both) - 1000)  # never settled
+    assert_same(found, search(model, 5, limits=limits, penalty=penalty, n_best=5))
 
 
 def test_runners_up_are_settled_too(text_run):

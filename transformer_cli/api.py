@@ -21,13 +21,12 @@ from transformer_cli.errors import InputError
 from transformer_cli.evaluation.likelihood import score_pairs
 from transformer_cli.evaluation.scoring import evaluate
 from transformer_cli.inspection.attention import read_attention
-from transformer_cli.model.attention import ATTENTIONS
 from transformer_cli.model.config import ModelConfig
-from transformer_cli.model.positions import SCHEMES
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.results import AttentionWeights, Decodes, Likelihoods, Scores
 from transformer_cli.runs.lookup import find_run
 from transformer_cli.runs.parents import ParentRun
+from transformer_cli.runs.weights import check_parts
 from transformer_cli.stopping import Stop
 from transformer_cli.training.diagnosis import diagnose
 from transformer_cli.training.observer import Observer
@@ -160,9 +159,7 @@ def make_model(
         given["inner_dropout"] = "auto"
     checked = {name: _checked(name, value, f"model.{name}") for name, value in given.items()}
     config = ModelConfig(**checked | {"heads": h})
-    for name, parts in [("positions", SCHEMES.keys()), ("attention", ATTENTIONS.keys())]:
-        if (part := getattr(config, name)) not in parts:
-            raise InputError(f"`{name}` is {part!r}, but takes {', '.join(parts)}.")
+    check_parts(config)
     if config.tie_embeddings and src_vocab != tgt_vocab:
         raise InputError("`tie_embeddings` needs one vocabulary for source and target.")
     target = None if src_vocab == tgt_vocab else tgt_vocab

@@ -22,6 +22,7 @@ from transformer_cli.errors import InputError
 from transformer_cli.experiments.compare import Comparison, compare_runs, gather_runs
 from transformer_cli.experiments.splits import common_examples, on_split
 from transformer_cli.runs.folder import Run
+from transformer_cli.runs.provenance import other_code
 from transformer_cli.views.comparison import show_comparison
 from transformer_cli.views.console import note
 from transformer_cli.views.pictures import check_can_save, save_curves
@@ -77,6 +78,9 @@ def compare(
 def _decoded(
     comparison: Comparison, runs: Sequence[Run], split: SplitName, search: Search, device: str
 ) -> Comparison:
+    for run in runs:
+        if difference := other_code(run.record):
+            raise InputError(f"--split cannot score {run.path}: {difference}.")
     chosen = {str(run.path): choose_model(str(run.path.absolute()), [], False) for run in runs}
     examples = common_examples(
         {name: own.examples(split.value, None) for name, own in chosen.items()}

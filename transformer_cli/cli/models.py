@@ -14,6 +14,7 @@ from transformer_cli.data.task import SplitName, Task
 from transformer_cli.errors import InputError, command_line, excerpt
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.lookup import NoRunError, find_run, names_a_folder, recipe_of
+from transformer_cli.runs.parents import ParentRun
 from transformer_cli.views.console import note, note_lost_tricks
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class ChosenModel:
 
         if not self.untrained:
             translator = Translator.of_run(self._run, device, self.step)
-            note(f"Using {self._run.path}{': ' * bool(self.remarks)}{'; '.join(self.remarks)}.")
+            note(_with_remarks(f"Using {self._run.path}", self.remarks))
         else:
             if self.run:
                 config = self.run.config_with(self.untrained.overrides)
@@ -88,6 +89,18 @@ def choose_model(
     if names_a_folder(model) and not any(key.startswith("task.") for key in recipe.layers[-1]):
         return ChosenModel(Run.open(Path(model)).as_finished(), recipe)
     return ChosenModel(None, recipe)
+
+
+def choose_parent(model: str | None) -> ParentRun | None:
+    if not model:
+        return None
+    parent = ParentRun.find(model)
+    note(_with_remarks(f"Starting from {parent.run.path}", parent.remarks))
+    return parent
+
+
+def _with_remarks(statement: str, remarks: Sequence[str]) -> str:
+    return f"{statement}: {'; '.join(remarks)}." if remarks else f"{statement}."
 
 
 def check_device(device: str) -> None:

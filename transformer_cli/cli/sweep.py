@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from transformer_cli.cli.models import check_device
+from transformer_cli.cli.models import check_device, choose_parent
 from transformer_cli.cli.options import (
     ConfigArgument,
     Device,
@@ -18,7 +18,6 @@ from transformer_cli.experiments.compare import compare_runs
 from transformer_cli.experiments.grid import plan_sweep
 from transformer_cli.experiments.sweep import run_points
 from transformer_cli.runs.folder import RUNS, Run
-from transformer_cli.runs.parents import ParentRun
 from transformer_cli.views.comparison import show_comparison
 from transformer_cli.views.console import counted, note
 
@@ -49,9 +48,7 @@ def sweep(
     recipe = read_recipe(config, overrides or [])
     options = [] if device == "auto" else ["--device", device]
     options += [word for path in plugins or [] for word in ("--plugin", str(path))]
-    points = plan_sweep(
-        recipe, grid or [], seeds, out, options, ParentRun.find(parent) if parent else None
-    )
+    points = plan_sweep(recipe, grid or [], seeds, out, options, choose_parent(parent))
     if list_only:
         for point in points:
             print(command_line(*point.arguments))

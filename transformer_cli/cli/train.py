@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from transformer_cli.cli.models import choose_parent
 from transformer_cli.cli.options import Device, Format, FormatOption, Overrides, Plugins
 from transformer_cli.config.recipe import Recipe
 from transformer_cli.data.examples import Example
@@ -11,7 +12,6 @@ from transformer_cli.data.survey import dropped_pairs, survey
 from transformer_cli.data.task import TrainingData
 from transformer_cli.errors import InputError, command_line
 from transformer_cli.runs.folder import Run
-from transformer_cli.runs.parents import ParentRun
 from transformer_cli.stopping import stop_on_signals
 from transformer_cli.training.diagnosis import diagnose
 from transformer_cli.training.planning import Plan, plan_new, plan_resume, recipe_to_train
@@ -75,7 +75,7 @@ def train(
             recipe = Recipe.from_json(frozen.read_text("utf-8")).with_overrides(overrides)
         else:
             recipe = recipe_to_train(config or "copy", overrides)
-        plan = plan_new(recipe, out, ParentRun.find(parent) if parent else None)
+        plan = plan_new(recipe, out, choose_parent(parent))
     if dry_run:
         _dry_run(plan, device, format)
     else:

@@ -28,12 +28,16 @@ def learn_alphabet(sources: Sequence[str]) -> list[str]:
 def plainly(text: str, alphabet: Collection[str]) -> str:
     """The same text to a reader, without the typography that training lacks."""
     text = unicodedata.normalize("NFC", text)
-    return text.translate({ord(c): _plain(c) for c in set(text) if c not in alphabet})
+    changes = {ord(c): _plain(c) for c in set(text) if c not in alphabet}
+    return text.translate(changes) if changes else text
 
 
-def nearest(text: str, alphabet: Collection[str]) -> str:
+def nearest(text: str, alphabet: Collection[str], keep: str = "") -> str:
     """Gives up case and accents too, where the choice is between that and <unk>."""
-    return text.translate({ord(c): _nearest(c, alphabet) for c in set(text) if c not in alphabet})
+    changes = {
+        ord(c): _nearest(c, alphabet) for c in set(text) if c not in alphabet and c not in keep
+    }
+    return text.translate(changes) if changes else text
 
 
 def _plain(character: str) -> str:

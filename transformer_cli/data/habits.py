@@ -16,8 +16,11 @@ from transformer_cli.data.tokenizers import tidy
 
 WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 MARK = regex.compile(r"&[a-z]+;|(?<!\d)\p{P}|\p{P}(?!\d)")
-FULL_STOP = r"""[.!?…।؟]+["'”’“»)]*"""
-SENTENCE_END = regex.compile(rf"(\w*) ?({FULL_STOP})( |$)|[。！？]+[」』”]*+ ?")
+STOP = "[.!?…।؟]"
+# Its groups are the word before the stop, the stop with any closing quotes, and the space after.
+SENTENCE_END = regex.compile(
+    rf"""(?={STOP})(?<!{STOP})(?<=(\w*) ?)({STOP}++["'”’“»)]*+)( |$)|[。！？]++[」』”]*+ ?"""
+)
 USUALLY, RARELY = 0.9, 0.1
 SHORT_WORD = 3
 MOST_WORDS = 100_000
@@ -46,10 +49,10 @@ class Habits:
         return [part for part in parts if part] or [line]
 
     def recased(self, sentence: str) -> str:
+        first = WORD.search(sentence) if " " in sentence else None  # a lone word is no sentence
         whole_line = self.recase_lines and self.has_foreign_casing(sentence)
         if not whole_line and not self.recase_words:
             return sentence
-        first = WORD.search(sentence) if " " in sentence else None  # a lone word is no sentence
 
         def usual(word: regex.Match[str]) -> str:
             form = word[0]
@@ -68,10 +71,11 @@ class Habits:
                 " " * (mark[0] in self.space_before) + mark[0] + " " * (mark[0] in self.space_after)
             )
 
-        alphabet = self._alphabet | dict.fromkeys(keep)
-        return tidy(MARK.sub(spaced, characters.nearest(sentence, alphabet)))
+        return tidy(MARK.sub(spaced, characters.nearest(sentence, self._alphabet, keep)))
 
     def has_foreign_casing(self, sentence: str) -> bool:
+        if sentence[1:].islower():
+            return False
         later = [word for word in WORD.findall(sentence)[1:] if word.lower() in self._usual]
         odd = sum(word != self._usual[word.lower()] and not word.islower() for word in later)
         return odd > len(later) / 2 and (odd > 1 or sentence.isupper())

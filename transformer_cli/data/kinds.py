@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from transformer_cli import registry
+from transformer_cli import model_code, registry
 from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.schema import PART_NAMES, Config, TaskConfig, TextConfig
 from transformer_cli.config.settings import Settings, config_from, task_config_from
@@ -25,6 +25,8 @@ def settings_for(recipe: Recipe) -> Settings:
     """Every key, checked as far as it can be without the data. What that decides is `auto`."""
     for key, built_in in {"task.name": [*PUZZLES, "text"], **PART_NAMES}.items():
         names = dict.fromkeys([*built_in, *registry.names_for(key)])
+        if key in PART_NAMES and model_code.EDITS:
+            continue  # an edit may have added a name, which building the model will tell
         if (setting := recipe.written.get(key)) and setting.value not in names:
             raise InputError(
                 f"{setting.origin}: {key} is {excerpt(setting.value)}, but should be one of "

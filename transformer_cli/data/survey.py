@@ -34,7 +34,7 @@ class Survey:
     pairs_added: int
     pairs_dropped: list[Dropped]
     validation_pairs: int
-    seen_in_training: int
+    seen_in_training: int | None
     source_lengths: Spread
     target_lengths: Spread
     tokenizer: str  # the source's and the target's, with a slash between if they differ

@@ -31,7 +31,7 @@ class TrainingData:
     batch: Callable[[int], list[Pair]]  # a function of the seed and of the step, from 1
     validation: list[Example]  # what each validation scores
     validation_pool: int  # how many examples those were picked from
-    seen_in_training: int  # how many of `validation` have a source that training has too
+    seen_in_training: int | None  # how many of `validation` have a source that training has too
     steps_per_epoch: int | None = None
     pairs: list[Pair] = field(default_factory=list)  # empty where they are generated without end
     own_pairs: int = 0  # how many of those are the user's, and not made from them

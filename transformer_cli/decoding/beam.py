@@ -19,9 +19,9 @@ def beam_search(
 ) -> list[list[Hypothesis]]:
     """Up to `search.beam` outputs for each sentence, best first, no two with the same `spelling`.
 
-    A sentence ends at its limit, or once it has that many outputs and the `n_best` first score at
-    least as well as its best prefix does so far. The count alone would let poor, short outputs
-    end the search.
+    A sentence ends at its limit, or once it has that many outputs and one scores at least as well
+    as its best prefix does so far. The count alone would let poor, short outputs end the search.
+    For a list of the `n_best`, it goes on until no prefix could enter that list at any length.
     """
     width, penalty, wanted = search.beam, search.penalty, search.n_best or 1
     prefixes = stepper.start()
@@ -54,7 +54,8 @@ def beam_search(
 
         open_totals = totals.masked_fill(tokens == END, -math.inf)
         totals, chosen = open_totals.topk(min(width, totals.size(1)))
-        promising = totals[:, 0] / length**penalty > totals.new_tensor(to_beat)[sentences]
+        reach = limit[sentences] if wanted > 1 else length
+        promising = totals[:, 0] / reach**penalty > totals.new_tensor(to_beat)[sentences]
         rest = (promising & ~at_limit).nonzero().squeeze(1)
         parents, tokens = (t.gather(1, chosen)[rest].flatten() for t in (parents, tokens))
         prefixes = torch.cat([prefixes[parents], tokens.unsqueeze(1)], dim=1)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.translator import Decoded, Translator
-from transformer_cli.errors import InputError
 from transformer_cli.evaluation.metrics import Metrics
+from transformer_cli.runs.parents import trained_on
 
 MOST_BUCKETS = 10
 BUCKET_STEP = 5
@@ -79,12 +79,9 @@ def evaluate(
 
 
 def _trained_on(translator: Translator, sources: Sequence[str]) -> list[bool] | None:
-    if not translator.run:
+    if not (run := translator.run):
         return [False] * len(sources)
-    try:
-        return translator.task.trained_on(sources, translator.config, translator.digests)
-    except InputError:
-        return None
+    return trained_on(sources, run.config, run.record.data_digests, run.record.parent)
 
 
 def _bucket_width(lengths: Sequence[int]) -> int:

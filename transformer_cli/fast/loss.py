@@ -21,7 +21,7 @@ GPU_LOGITS = 2**27
 
 def chunked_loss_fits(config: ModelConfig, plain: Callable[..., Tensor]) -> bool:
     """Whether `chunked_loss` gives the value and the gradients of the `plain` loss."""
-    if "generator.py" in model_code.EDITS:
+    if model_code.EDITS.keys() & {"generator.py", "transformer.py"}:
         return False
     model, batch = probe(config)
 

@@ -41,6 +41,7 @@ def agree(plain: Callable[[], Tensor], trick: Callable[[], Tensor]) -> bool:
         for work in (plain, trick):
             with seeded(0):
                 results.append(work())
-        return torch.allclose(results[0], results[1], rtol=1e-4, atol=1e-4)
+        gap, size = (results[0] - results[1]).abs().max(), results[0].abs().max()
+        return bool(gap <= 1e-4 + 1e-5 * size)
     except Exception:  # if the fault is the plain code's own, it will show when that runs
         return False

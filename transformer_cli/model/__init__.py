@@ -1,7 +1,8 @@
 """The encoder-decoder of "Attention Is All You Need". An edit here reaches every command.
 
-Read it in this order: transformer, layers, attention, masks, positions, generator, cache,
-ablations.
+Read it in this order: config, transformer, layers, attention, masks, positions, generator. The
+cache and the ablations can wait. Outside this package are the loss and the learning rate, in
+training/loss.py and schedule.py, and the decoding loop, in decoding/greedy.py.
 
 Shapes in comments use these names:
 

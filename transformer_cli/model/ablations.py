@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class PostNorm(Residual):
-    """The paper's own order: LayerNorm(x + Sublayer(x))."""
+    """The paper's LayerNorm(x + Sublayer(x)). As in torch, each stack's last norm stays."""
 
     def forward(self, x: Tensor, norm: nn.Module, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
         return norm(x + self.dropout(sublayer(x)))
@@ -60,6 +60,6 @@ def ablate(model: "Transformer") -> None:
     if not config.scale_embeddings:
         model.encoder.embeddings.scale = model.decoder.embeddings.scale = 1.0
     if not config.causal_mask:
-        model.decoder.hide_future = see_the_future
+        model.decoder.causal_mask = see_the_future
     if not config.padding_mask:
-        model.encoder.hide_padding = model.decoder.hide_padding = see_padding
+        model.encoder.padding_mask = model.decoder.padding_mask = see_padding

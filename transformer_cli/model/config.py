@@ -1,4 +1,7 @@
-"""The model's settings: the `model` section of a config, with its defaults."""
+"""The model's settings: the `model` section of a config, with its defaults.
+
+The paper's base model has d_model 512, 8 heads, d_ff 2048, 6 + 6 layers and dropout 0.1.
+"""
 
 from dataclasses import dataclass
 from typing import Literal

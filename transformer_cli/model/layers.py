@@ -24,7 +24,7 @@ class FeedForward(nn.Module):
 
 
 class Residual(nn.Module):
-    """The "Add & Norm" of figure 1. The paper normalises the sum; this, the sub-layer's input."""
+    """The "Add & Norm" of figure 1. The paper's own order is `PostNorm`, in ablations.py."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -69,11 +69,13 @@ class DecoderLayer(nn.Module):
         cross_order: Order,
         cache: LayerCache | None,
     ) -> Tensor:
+        self_cache, cross_cache = (cache.target, cache.memory) if cache else (None, None)
+
         def attend_to_target(x: Tensor) -> Tensor:
-            return self.self_attention(x, x, self_mask, self_order, cache and cache.target)
+            return self.self_attention(x, x, self_mask, self_order, self_cache)
 
         def attend_to_source(x: Tensor) -> Tensor:
-            return self.cross_attention(x, memory, cross_mask, cross_order, cache and cache.memory)
+            return self.cross_attention(x, memory, cross_mask, cross_order, cross_cache)
 
         x = self.residual(x, self.self_norm, attend_to_target)
         x = self.residual(x, self.cross_norm, attend_to_source)

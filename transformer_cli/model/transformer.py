@@ -25,7 +25,7 @@ class Transformer(nn.Module):
     def __init__(
         self, config: ModelConfig, src_vocab: int, tgt_vocab: int | None, longest: int
     ) -> None:
-        """Without `tgt_vocab`, both sides have one vocabulary."""
+        """Without `tgt_vocab`, the sides share a vocabulary. `longest` sizes learned positions."""
         super().__init__()
         self.config = config
         source = Embeddings(config, src_vocab, longest)
@@ -50,16 +50,16 @@ class Transformer(nn.Module):
     def encode(
         self,
         src: Tensor,  # (batch, source)
-        src_mask: Tensor,  # (batch, 1, source): hides padding
+        src_mask: Tensor,  # (batch, 1, source), from masks.padding_mask
     ) -> Tensor:
         """The memory: (batch, source, d_model)."""
         return self.encoder(src, src_mask)
 
     def decode(
         self,
-        memory: Tensor,  # (batch, source, d_model); with a cache, only what it lacks
+        memory: Tensor,  # (batch, source, d_model); empty once a cache holds it
         src_mask: Tensor,  # (batch, 1, source)
-        tgt: Tensor,  # (batch, target); with a cache, only what it lacks
+        tgt: Tensor,  # (batch, target); with a cache, only the newest tokens
         tgt_mask: Tensor | None = None,  # (batch, 1, target): what to hide besides the future
         cache: list[LayerCache] | None = None,
     ) -> Tensor:
@@ -87,11 +87,11 @@ class Encoder(nn.Module):
         self.embeddings = embeddings
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
         self.norm = nn.LayerNorm(config.d_model)
-        self.hide_padding = masks.for_all_heads
+        self.padding_mask = masks.for_all_heads
 
     def forward(self, src: Tensor, src_mask: Tensor) -> Tensor:
         positions = torch.arange(src.size(1), device=src.device)
-        mask = self.hide_padding(src_mask)
+        mask = self.padding_mask(src_mask)
         order = self.embeddings.positions.self_order(mask, positions)
         x = self.embeddings(src, positions)
         for layer in self.layers:
@@ -105,8 +105,8 @@ class Decoder(nn.Module):
         self.embeddings = embeddings
         self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.norm = nn.LayerNorm(config.d_model)
-        self.hide_padding = masks.for_all_heads
-        self.hide_future: Callable[..., Tensor] = masks.subsequent_mask
+        self.padding_mask = masks.for_all_heads
+        self.causal_mask: Callable[..., Tensor] = masks.subsequent_mask
 
     def forward(
         self,
@@ -119,10 +119,10 @@ class Decoder(nn.Module):
         start = cache[0].target.length if cache else 0
         end = start + tgt.size(1)
         positions = torch.arange(start, end, device=tgt.device)
-        self_mask = masks.for_all_heads(self.hide_future(end, tgt.device, start))
+        self_mask = masks.for_all_heads(self.causal_mask(end, tgt.device, start))
         if tgt_mask is not None:
-            self_mask = self_mask & self.hide_padding(tgt_mask)
-        cross_mask = self.hide_padding(src_mask)
+            self_mask = self_mask & self.padding_mask(tgt_mask)
+        cross_mask = self.padding_mask(src_mask)
         self_order = self.embeddings.positions.self_order(self_mask, positions)
         cross_order = self.embeddings.positions.cross_order(cross_mask, positions)
         x = self.embeddings(tgt, positions)

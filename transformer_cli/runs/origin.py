@@ -49,7 +49,12 @@ class Description:
             return False
         if (ours.extends, ours.given) == (theirs.extends, theirs.given):
             return True
-        return not self._differences(run, without_files(self.settings))
+        differing = self._differences(run, without_files(self.settings)).keys()
+        if theirs.given is None or ours.extends != theirs.extends:
+            return not differing
+        chosen = {key for key, value in self.settings.items() if value == "auto"}
+        chosen |= {"train.patience"} - run.settings.keys()  # it goes when `last` is chosen
+        return differing <= chosen - theirs.given.keys()
 
     def lacks_only_overrides_of(self, run: Run) -> bool:
         """The run was started from this file, with these --set options and more, or a parent."""
@@ -117,5 +122,4 @@ class Description:
     def _own(self, layers: list[Layer]) -> Settings:
         """A null is kept only where it undoes what a shipped config sets."""
         own = stack(layers, keep_nulls=bool(self.recipe.extends))
-        effective = {k: s for k, s in own.items() if s.value is None or k in self.settings}
-        return without_files(self.recipe.typed(effective))
+        return without_files(self.recipe.typed(own))

@@ -13,6 +13,9 @@ from transformer_cli.data.codec import Codec
 from transformer_cli.data.examples import Lengths
 from transformer_cli.devices import seeded
 from transformer_cli.errors import InputError
+from transformer_cli.model.attention import ATTENTIONS
+from transformer_cli.model.config import ModelConfig
+from transformer_cli.model.positions import SCHEMES
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.runs.folder import CHECKPOINT, WEIGHTS, Run
 from transformer_cli.runs.snapshots import existing_snapshot
@@ -31,7 +34,7 @@ def stored_model(run: Run, codec: Codec, step: int | None = None) -> Transformer
     if step is not None:
         path = existing_snapshot(run, step)
     elif run.record.result or (not path.exists() and (run.store / WEIGHTS).exists()):
-        path = run.store / WEIGHTS
+        path = run.store / WEIGHTS  # format 1 marked a run as unfinished while it was extended
     elif not path.exists():
         raise InputError(f"{run.path} has no checkpoint yet. To train it:", run.resume_command)
     tensors, note = load_tensors(path)
@@ -62,7 +65,14 @@ def count_parameters(config: Config, codec: Codec, lengths: Lengths) -> int:
     return count
 
 
+def check_parts(config: ModelConfig) -> None:
+    for name, parts in [("positions", SCHEMES.keys()), ("attention", ATTENTIONS.keys())]:
+        if (part := getattr(config, name)) not in parts:
+            raise InputError(f"`{name}` is {part!r}, but takes {', '.join(parts)}.")
+
+
 def _build(config: Config, codec: Codec, lengths: Lengths) -> Transformer:
+    check_parts(config.model)
     target = None if codec.is_shared else len(codec.target)
     return Transformer(config.model, len(codec.source), target, lengths.positions)
 

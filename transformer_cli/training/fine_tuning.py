@@ -20,7 +20,6 @@ def take_over_weights(model: Transformer, codec: Codec, parent: Run) -> None:
     weights = learned_tensors(stored_model(parent, old))
     alphabet = dict.fromkeys(old.habits.alphabet) if old.habits else None
     rows: dict[Tensor, list[int]] = {
-        model.generator.projection.bias: _rows(codec.target, old.target, None),
         model.generator.projection.weight: _rows(codec.target, old.target, None),
         model.decoder.embeddings.table.weight: _rows(codec.target, old.target, None),
         model.encoder.embeddings.table.weight: _rows(codec.source, old.source, alphabet),

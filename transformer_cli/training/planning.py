@@ -5,16 +5,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from transformer_cli.config.recipe import Recipe, find_config, read_recipe
-from transformer_cli.config.schema import Config
+from transformer_cli.config.schema import DATA_KEYS, Config
 from transformer_cli.config.settings import differences, settings_of, without_files
 from transformer_cli.data.kinds import prepare, restore
 from transformer_cli.data.task import TrainingData
 from transformer_cli.errors import InputError
 from transformer_cli.runs.claiming import busy, check_out_folder, is_locked
-from transformer_cli.runs.folder import ADJUSTABLE_KEYS, CONFIG, LENGTH_KEYS, Run, is_run
+from transformer_cli.runs.folder import (
+    ADJUSTABLE_KEYS,
+    CONFIG,
+    LENGTH_KEYS,
+    MECHANICAL_KEYS,
+    Run,
+    is_run,
+)
 from transformer_cli.runs.lookup import names_a_folder
 from transformer_cli.runs.origin import Description
-from transformer_cli.runs.parents import ParentRun
+from transformer_cli.runs.parents import ParentRun, with_parents_overlap
 from transformer_cli.runs.provenance import other_code, require_plugins
 from transformer_cli.runs.record import Origin
 
@@ -58,6 +65,8 @@ def plan_new(recipe: Recipe, out: Path | None, parent: ParentRun | None = None) 
         if run
         else prepare(recipe, parent.inheritance if parent else None)
     )
+    if parent and not run:
+        data = with_parents_overlap(data, parent.record)
     return Plan(data, origin, name, out, run, parent=parent)
 
 
@@ -66,6 +75,13 @@ def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
     require_plugins(run.record, folder)
     if is_locked(folder):
         raise busy(folder)
+    for key, setting in run.recipe_with(overrides).layers[-1].items():
+        if (
+            setting.value is None
+            and key not in (*DATA_KEYS, *MECHANICAL_KEYS)
+            and key in run.settings
+        ):
+            raise InputError(f"{setting.origin}: on a resume, {key} needs a value.")
     config = run.config_with(overrides)
     changed = _changes(run, config)
     if forbidden := [how for key, how in changed.items() if key not in ADJUSTABLE_KEYS]:
@@ -89,7 +105,8 @@ def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
 
 
 def _data_of(run: Run, config: Config) -> TrainingData:
-    return restore(config, run.read_codec(), run.record.lengths, run.record.data_digests)
+    data = restore(config, run.read_codec(), run.record.lengths, run.record.data_digests)
+    return with_parents_overlap(data, run.record.parent) if run.record.parent else data
 
 
 def _changes(run: Run, config: Config) -> dict[str, str]:

@@ -69,7 +69,8 @@ class Trainer:
         listed = fits and 0 < size < vocabulary
         self._chances = listing_chances(data.pairs, vocabulary, size) if listed else None
         self.validator = Validator(self.model, data, self.loss, self.stop)
-        self.lost_tricks = self.validator.translator.lost_tricks + ["the chunked loss"] * (not fits)
+        self.lost_tricks = [*self.validator.translator.lost_tricks]
+        self.lost_tricks += [] if fits else ["the chunked loss", *["train.shortlist"] * bool(size)]
         self.parameters = FlatParameters(parameter_groups(self.model))
         self.optimizer = Optimizer(self.parameters, self.train, self.dtype)
         # With the progress, these are all that a resume needs.

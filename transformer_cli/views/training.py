@@ -16,6 +16,8 @@ from transformer_cli.views.console import (
 )
 from transformer_cli.views.scores import SCORE_NAMES, score_text
 
+UNKNOWN = "unknown, since the parent's data is not at hand"
+
 
 def show_summary(run: Run, result: Result, warning: str | None, format: str) -> None:
     setup, scores = run.record.stretches[-1].environment, result.scores
@@ -84,6 +86,7 @@ def show_survey(survey: Survey) -> None:
     )
     kept += f", and {survey.pairs_added:,} made from them" if survey.pairs_added else ""
     spreads = {"source": survey.source_lengths, "target": survey.target_lengths}
+    seen = survey.seen_in_training
     rates = (survey.train_unknown_rate, survey.valid_unknown_rate)
     unknown = "{:.2%} in training, {:.2%} in validation".format(*rates)
     per_epoch = f" ({survey.steps_per_epoch:,} an epoch)" if survey.steps_per_epoch else ""
@@ -93,7 +96,10 @@ def show_survey(survey: Survey) -> None:
         ("training pairs", kept),
         *(("dropped", text) for text in [*map(describe_dropped, survey.pairs_dropped)] or ["none"]),
         ("validation pairs", f"{survey.validation_pairs:,}"),
-        ("seen in training", f"{survey.seen_in_training:,} of the validation sources"),
+        (
+            "seen in training",
+            f"{seen:,} of the validation sources" if seen is not None else UNKNOWN,
+        ),
         *(
             (f"{side} tokens", f"{s.min} to {s.max}, median {s.median}")
             for side, s in spreads.items()
