@@ -31,7 +31,7 @@ class Dates(Puzzle):
         return [month, *day, ",", *year] if random.random() < 0.5 else [*day, month, *year]
 
     def solve(self, source):
-        """The right answer. A ValueError says that this source has none."""
+        """The right answer. For a typed source that has none, raise a ValueError."""
         [month] = [MONTHS.index(token) + 1 for token in source if token in MONTHS]
         digits = "".join(token for token in source if token.isdigit())
         return [*f"{digits[-4:]}-{month:02}-{int(digits[:-4]):02}"]

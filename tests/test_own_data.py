@@ -46,6 +46,7 @@ def sentences(count):
         ]
         words += random.choice([*extra, [], [], [], [], []])
         other = [word[::-1].upper() if word.islower() else word for word in words]
+        other += ["LA"] * ("cat" in words) + ["ENO ERON"] * ("the" in words[5:] or "feeds" in words)
         pairs.append(("T" + " ".join(words)[1:] + ".", " ".join(other) + "."))
     return pairs
 
@@ -87,6 +88,15 @@ def prose(tmp_path_factory):
     [
         (pronunciations(800), ("char", "word")),
         (pronunciations(800, [chr(0xAC00 + 7 * n) for n in range(900)]), ("nfd", "word")),
+        (pronunciations(300) * 3, ("char", "word")),
+        (
+            [(f"{w} V PST {n} SG", w + "ed"[:n]) for w, _ in pronunciations(200) for n in (1, 2)],
+            ("char", "char"),
+        ),
+        (
+            [(source, "yes" if "dog" in source else "no") for source, _ in sentences(800)],
+            ("bpe", "word"),
+        ),
         (dates(800), ("char", "char")),
         (sentences(800), ("bpe", "bpe")),
     ],
@@ -141,6 +151,8 @@ def test_a_line_is_taken_a_sentence_at_a_time(prose):
         "The dog sees Dr. Oz. The cat helps J. Doe! the man calls."
     ]
     assert len(prose.sentences("The dog sees the cat. The man calls at 12. The bird helps.")) == 3
+    assert len(prose.sentences("a man sees an owl. a dog helps.")) == 2
+    assert len(prose.sentences("Prof. Lee sees the cat.")) == 1
     paragraphs = [(f"{a} {a}", f"{b} {b}") for a, b in sentences(300)]
     assert len(codec_for(paragraphs).sentences(paragraphs[0][0])) == 1
 
@@ -160,6 +172,20 @@ def test_case_is_kept_where_the_target_follows_it():
     assert reading(codec_for(pairs), line)[0].split()[1:] == line.split()[1:]
 
 
+def test_words_that_the_task_respells_are_not_passed_through():
+    pairs = [(a, a.replace("e", "é")) for a, _ in sentences(3000)]
+    codec = Codec.from_stored(data_of(config_for(pairs), "task.tokenizer=bpe").codec.stored())
+    assert codec.placeholders.kinds == ["number"]
+
+
+def test_a_name_ends_where_its_script_does(prose):
+    assert prose.encode_source("Tom无法打开。", "").hidden == {"Tom": "①"}
+
+
+def test_a_list_of_words_takes_a_phrase_word_by_word():
+    assert reading(codec_for(pronunciations(300)), "Abc  déf") == ["abc", "def"]
+
+
 def test_names_in_another_script_are_not_passed_through():
     cyrillic = {n: n - 65 + 0x410 for n in range(65, 123)}
     pairs = [(a, b.translate(cyrillic)) for a, b in sentences(3000)]
@@ -168,11 +194,11 @@ def test_names_in_another_script_are_not_passed_through():
 
 def test_a_translator_keeps_names_numbers_and_every_sentence(cli):
     cli("train", config_for(sentences(1500)), *sets("train.steps=150", "train.batch_tokens=512"))
-    line = "THE DOG SEES THE CAT. The man helps the bird in Zarvok. The cat finds the dog at 47215."
+    line = "THE DOG SEES THE CAT. The man helps the bird in Zarvok. The bird finds the dog at 47215."
     out = cli("decode", "mine.yaml", "--format", "plain", stdin=f"{line}\n".encode()).out
     assert (
-        out == "EHT GOD SEES EHT TAC. EHT NAM SPLEH EHT DRIB NI Zarvok. "
-        "EHT TAC SDNIF EHT GOD TA 47215.\n"
+        out == "EHT GOD SEES EHT TAC LA. EHT NAM SPLEH EHT DRIB NI Zarvok. "
+        "EHT DRIB SDNIF EHT GOD TA 47215.\n"
     )
     assert (
         len({o.output for o in load("runs/mine").decode([line], beam=3, n_best=3)[0].alternatives})

@@ -89,6 +89,8 @@ def test_a_sweep_passes_its_plug_ins_on(cli):
         ("w = s.masked_fill(~m, -1e9).softmax(-1); return w @ v", "two things"),
         ("w = (s + m * 0.0 * s.log()).masked_fill(~m, -1e9).softmax(-1); return w @ v, w", "NaN"),
         ("w = s.masked_fill(~m, -1e9).softmax(-1); return (w @ v).detach(), w", "none flows back"),
+        ("w = s.masked_fill(~m, -1e9).softmax(-1); return w.detach() @ v, w", "detached"),
+        ("w = s.masked_fill(~m, -1e9).softmax(-1); return w @ k, w", "values do not reach"),
         ("w = s.masked_fill(~m, -1e9).softmax(-1); return v @ w, w", "return v @ w, w"),
     ],
 )
@@ -130,6 +132,11 @@ def test_check_passes_a_correct_variation(weights, matches, cli):
             " def add_to(s, x, at): return x + torch.arange(x.size(1))[:, None].sin() * x",
             "follows_positions",
         ),
+        (
+            "@register_positions('p')\nclass P(Positions):\n def forward(s, x): return x",
+            "adds_order",
+        ),
+        ("@register_task('t')\nclass T(Puzzle):\n defaults = {'x': 1}\n solve = list", "runs"),
     ],
 )
 def test_check_knows_the_rules_of_other_parts(code, rule, cli):

@@ -40,6 +40,9 @@ Place = str | os.PathLike[str]
 class Model(Translator):
     """A trained model, as `train` and `load` give it."""
 
+    def __repr__(self) -> str:
+        return f"<Model {self.run and self.run.path}: {self.config.task.name}, on {self.device}>"
+
     def decode(self, texts: Iterable[str], **options: Any) -> Decodes:
         """One result for each text, in order. `options` are those of the command `decode`."""
         return Decodes(super().decode(texts, **options))
@@ -82,7 +85,9 @@ class Model(Translator):
     def attention(self, text: str, target: str | None = None) -> AttentionWeights:
         """The weights while the decoder reads `target`, or else its own greedy output."""
         if not isinstance(text, str) or not isinstance(target, str | None) or not text.strip():
-            raise InputError("`text` takes one sentence, and `target` one or None.")
+            raise InputError(
+                "`text` takes one sentence that is not empty, and `target` one or None."
+            )
         return AttentionWeights(**vars(read_attention(self, text, target)))
 
 
@@ -101,7 +106,7 @@ def train(
     overrides: Mapping[str, Any] | None = None,
     *,
     out: Place | None = None,
-    parent: Place | None = None,
+    parent: Place | Model | None = None,
     device: str | torch.device = "auto",
     progress: bool = False,
 ) -> Model:
@@ -174,6 +179,8 @@ def _checked(name: str, value: object, key: str) -> Any:
 
 
 def _path(value: object, name: str) -> str:
+    if isinstance(value, Model) and value.run:
+        return str(value.run.path)
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
         raise InputError(f"`{name}` is {value!r}, but takes a path or a name.")
     return os.fspath(value)
@@ -184,6 +191,8 @@ def _as_yaml(value: object) -> str:
 
 
 def _pairs(sources: Any, references: Any) -> list[tuple[str, str]]:
+    if sources is None or references is None:
+        raise InputError("`sources` and `references` go together.")
     sides = checked_texts(sources, "sources"), checked_texts(references, "references")
     if len(sides[0]) != len(sides[1]):
         raise InputError(f"`sources` has {len(sides[0])} texts, and `references` {len(sides[1])}.")

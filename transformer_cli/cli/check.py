@@ -25,4 +25,4 @@ def check(plugins: Plugins = None, format: FormatOption = Format.table) -> None:
         (show_json if format == "json" else show_verdict)(verdict)
         failed += not verdict.passed
     if failed:
-        raise WorkError(f"{failed} of {counted(len(parts), 'part')} broke a rule.")
+        raise WorkError(f"{counted(failed, 'part')} broke a rule.")

@@ -45,6 +45,8 @@ def _plain(character: str) -> str:
         return " "
     if unicodedata.category(character) == "Cf":  # zero-width marks and soft hyphens
         return ""
+    if unicodedata.decomposition(character).startswith(("<super>", "<sub>", "<fraction>")):
+        return character  # 10² is not 102
     return PLAIN.get(character) or unicodedata.normalize("NFKC", character)
 
 

@@ -14,7 +14,8 @@ from transformer_cli.data import characters
 from transformer_cli.data.examples import Row
 from transformer_cli.data.tokenizers import tidy
 
-WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
+# A word also ends where letters with a case meet letters without, as a name does in Chinese.
+WORD = regex.compile(r"\p{LC}[\p{LC}\p{M}]*|[\p{Lo}\p{Lm}][\p{Lo}\p{Lm}\p{M}]*")
 MARK = regex.compile(r"&[a-z]+;|(?<!\d)\p{P}|\p{P}(?!\d)")
 STOP = "[.!?…।؟]"
 # Its groups are the word before the stop, the stop with any closing quotes, and the space after.
@@ -23,6 +24,7 @@ SENTENCE_END = regex.compile(
 )
 USUALLY, RARELY = 0.9, 0.1
 SHORT_WORD = 3
+ATTESTED = 3
 MOST_WORDS = 100_000
 
 
@@ -30,36 +32,46 @@ MOST_WORDS = 100_000
 class Habits:
     alphabet: list[str]
     words: list[str] = field(default_factory=list)  # as written inside a sentence, commonest first
+    attested: int = 0  # how many of those are common enough to go by
     recase_lines: bool = False  # a line in capitals or Title Case
     recase_words: bool = False  # a word in a casing that training never showed
     capital_first: bool = False
     space_before: list[str] = field(default_factory=list)  # the marks that stand apart
     space_after: list[str] = field(default_factory=list)
     one_sentence: bool = False  # whether a line never holds more
+    one_word: bool = False  # likewise
     abbreviations: list[str] = field(default_factory=list)
 
     def plainly(self, text: str) -> str:
         return tidy(characters.plainly(text, self._alphabet))
 
     def sentences(self, line: str) -> list[str]:
-        if not self.one_sentence:
-            return [line]
-        cuts = [end.end() for end in SENTENCE_END.finditer(line) if self._ends_sentence(end)]
-        parts = (line[a:b].strip() for a, b in zip([0, *cuts], [*cuts, None], strict=True))
-        return [part for part in parts if part] or [line]
+        """The parts of a line that are like what training had on one."""
+        if self.one_word:
+            return line.split(" ")
+        parts, start = [], 0
+        for end in SENTENCE_END.finditer(line) if self.one_sentence else ():
+            part, rest = line[start : end.end()].strip(), line[end.end() :]
+            is_fragment = end[2] and not (" " in part and " " in rest)  # as "Prof." would be
+            if rest and not is_fragment and self._ends_sentence(end):
+                parts.append(part)
+                start = end.end()
+        return [*parts, line[start:]]
 
     def recased(self, sentence: str) -> str:
-        first = WORD.search(sentence) if " " in sentence else None  # a lone word is no sentence
         whole_line = self.recase_lines and self.has_foreign_casing(sentence)
         if not whole_line and not self.recase_words:
             return sentence
+        opens = self.capital_first and " " in sentence  # a lone word is no sentence
+        lacks_capitals = self.capital_first and sentence.islower()
 
         def usual(word: regex.Match[str]) -> str:
-            form = word[0]
-            if whole_line or form not in self._forms:
-                form = self._usual.get(form.lower(), form.lower() if whole_line else form)
-            opens = self.capital_first and first and word.start() == first.start() <= 1
-            return form[0].upper() + form[1:] if opens else form
+            form, is_first = word[0], word.start() == 0
+            if whole_line:
+                form = self._usual.get(form.lower(), form.lower())
+            elif form not in self._forms and (lacks_capitals or not form.islower()):
+                form = self._attested.get(form.lower(), form)
+            return form[0].upper() + form[1:] if opens and is_first else form
 
         return WORD.sub(usual, sentence)
 
@@ -71,7 +83,9 @@ class Habits:
                 " " * (mark[0] in self.space_before) + mark[0] + " " * (mark[0] in self.space_after)
             )
 
-        return tidy(MARK.sub(spaced, characters.nearest(sentence, self._alphabet, keep)))
+        sentence = characters.nearest(sentence, self._alphabet, keep)
+        touching = any(mark in sentence for mark in self.space_before)
+        return MARK.sub(spaced, sentence) if touching else sentence
 
     def has_foreign_casing(self, sentence: str) -> bool:
         if sentence[1:].islower():
@@ -87,7 +101,8 @@ class Habits:
         if end[2] != "." or not word:
             return True
         usual = self._usual.get(word)
-        is_title = len(word) <= SHORT_WORD if usual is None else len(word) == 2 and usual.istitle()
+        is_short = len(word) <= SHORT_WORD if usual is None else len(word) == 2 and usual.istitle()
+        is_title = is_short and end[1].istitle()
         is_initial = len(word) == 1
         return not (
             (word.isalpha() and (is_title or is_initial)) or _shape(word) in self.abbreviations
@@ -105,22 +120,29 @@ class Habits:
     def _usual(self) -> dict[str, str]:
         return {form.lower(): form for form in reversed(self.words)}
 
+    @cached_property
+    def _attested(self) -> dict[str, str]:
+        return {form.lower(): form for form in reversed(self.words[: self.attested])}
+
 
 def learn_habits(rows: Sequence[Row], sample: Sequence[Row], by_words: bool) -> Habits:
     """Shares are taken from `sample`. Without `by_words`, the model reads characters."""
     habits = Habits(characters.learn_alphabet([row.source for row in rows]))
     sources = [habits.plainly(row.source) for row in sample]
     counts = Counter(w for row in rows for w in WORD.findall(habits.plainly(row.source))[1:])
-    habits = replace(habits, words=[word for word, _ in counts.most_common(MOST_WORDS)])
+    words = [word for word, _ in counts.most_common(MOST_WORDS)]
+    habits = replace(habits, words=words, attested=sum(counts[word] >= ATTESTED for word in words))
+    # Where one word is often written in several ways, its casing may mean something.
+    usual = {word.lower(): counts[word] for word in reversed(words)}
+    is_steady = sum(usual.values()) >= (1 - RARELY / 2) * sum(map(counts.__getitem__, words))
     foreign = _share([habits.has_foreign_casing(source) for source in sources])
-    recase = foreign < RARELY / 5 and not _target_follows_case(sample)
+    recase = is_steady and foreign < RARELY / 5 and not _target_follows_case(sample)
     before, after = _detached_marks(sources) if by_words else ([], [])
     habits = replace(
         habits,
         recase_lines=recase,
         recase_words=recase and by_words,
-        capital_first=_share([not source[:1].islower() for source in sources]) > USUALLY
-        and any(source[:1].isupper() for source in sources),
+        capital_first=_share([source[:1].isupper() for source in sources]) > USUALLY,
         space_before=before,
         space_after=after,
         one_sentence=True,
@@ -128,7 +150,10 @@ def learn_habits(rows: Sequence[Row], sample: Sequence[Row], by_words: bool) -> 
     )
     several = _share([len(habits.sentences(source)) > 1 for source in sources])
     closed = _share([_is_closed(row.source) and _is_closed(row.target) for row in sample])
-    return replace(habits, one_sentence=several < RARELY and closed > 0.5)
+    spaced = any(" " in row.source for row in rows)
+    one_sentence = several < RARELY and closed > 0.5
+    is_list = not spaced and closed < RARELY and not by_words
+    return replace(habits, one_sentence=one_sentence, one_word=is_list)
 
 
 def _target_follows_case(rows: Sequence[Row]) -> bool:

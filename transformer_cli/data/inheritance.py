@@ -12,6 +12,7 @@ from transformer_cli.data.placeholders import learn_placeholders
 from transformer_cli.errors import InputError
 
 FREE_MODEL_KEYS = ("model.dropout", "model.inner_dropout")
+SAMPLE = 1000
 TOKEN_KEYS = ("source_tokenizer", "target_tokenizer", "vocab_size", "normalize")
 
 
@@ -49,13 +50,15 @@ class Inheritance:
         """The parent's codec, which no longer folds the new sources' characters and words."""
         habits, placeholders = self.codec.habits, self.codec.placeholders
         if habits:
-            new = learn_habits(rows, rows[:1], False)
+            new = learn_habits(rows, rows[:SAMPLE], False)
             habits = replace(
                 habits,
                 alphabet=list(dict.fromkeys(habits.alphabet + new.alphabet)),
+                one_word=habits.one_word and new.one_word,
+                one_sentence=habits.one_sentence and new.one_sentence,
                 words=list(dict.fromkeys(habits.words + new.words)),
             )
-        if placeholders and (own := learn_placeholders(rows, placeholders.kinds)):
+        if placeholders and (own := learn_placeholders(rows, placeholders.kinds, trusted=True)):
             known = list(dict.fromkeys(placeholders.known + own.known))
             placeholders = replace(placeholders, known=known)
         return replace(self.codec, habits=habits, placeholders=placeholders)

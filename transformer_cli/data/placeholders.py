@@ -12,9 +12,11 @@ from functools import cached_property
 import regex
 
 from transformer_cli.data.examples import Row
+from transformer_cli.data.habits import WORD
 
 PLACEHOLDERS = "①②③④⑤⑥"
-STRING = regex.compile(r"\p{L}[\p{L}\p{M}]*|\d+")
+STRING = regex.compile(rf"{WORD.pattern}|\d+")
+SHORTEST_STEM = 4
 COMMON = 10  # a string that training shows this often is left for the model to learn
 
 Hidden = Mapping[str, str]  # each string's placeholder
@@ -27,8 +29,17 @@ class Placeholders:
 
     def strings_in(self, source: str) -> list[str]:
         """Those to hide, as many as there are placeholders."""
-        found = (s for s in STRING.findall(source) if s.lower() not in self._known)
+        strings = STRING.findall(source)
+        if strings and self._has_known_stem(strings[0].lower()):
+            strings = strings[1:]  # its capital only opens the sentence
+        found = (s for s in strings if s.lower() not in self._known)
         return [s for s in dict.fromkeys(found) if _kind(s) in self.kinds][: len(PLACEHOLDERS)]
+
+    def _has_known_stem(self, word: str) -> bool:
+        stems = (word[:-ending] for ending in (1, 2))
+        return word.isalpha() and any(
+            len(stem) >= SHORTEST_STEM and stem in self._known for stem in stems
+        )
 
     @cached_property
     def _known(self) -> set[str]:
@@ -49,10 +60,12 @@ def count_placeholder_rows(rows: Sequence[Row]) -> int:
     return sum(any(mark in row.source for mark in PLACEHOLDERS) for row in rows)
 
 
-def learn_placeholders(rows: Sequence[Row], kinds: Sequence[str] = ()) -> Placeholders | None:
+def learn_placeholders(
+    rows: Sequence[Row], candidates: Sequence[str], trusted: bool = False
+) -> Placeholders | None:
     """None if the targets change such strings, as when they are in another script.
 
-    `kinds` are known to be copied.
+    `candidates` are the kinds to consider. If `trusted`, they are known to be copied.
     """
     counts: Counter[str] = Counter()
     copies: Counter[str] = Counter()
@@ -63,11 +76,11 @@ def learn_placeholders(rows: Sequence[Row], kinds: Sequence[str] = ()) -> Placeh
         counts.update(map(str.lower, strings))
         copies.update(s.lower() for s in strings if _kind(s) and s in row.target)
     inner = {s for row in rows for s in STRING.findall(row.source)[1:] if not s.islower()}
-    kinds = list(kinds)
-    for kind in (kind for kind in ("name", "number") if kind not in kinds):
+    kinds = []
+    for kind in candidates:
         rare = [s.lower() for s in inner if _kind(s) == kind and counts[s.lower()] < COMMON]
         # With no evidence, numbers are copied; names are only if the sources have capitals.
-        if sum(copies[s] > 0 for s in rare) + (kind == "number") > len(rare) / 2:
+        if trusted or sum(copies[s] > 0 for s in rare) + (kind == "number") > len(rare) / 2:
             kinds.append(kind)
     known = [s for s, n in counts.items() if n >= COMMON or copies[s] < n]
     return Placeholders(kinds, known) if kinds else None

@@ -108,7 +108,11 @@ def _columns(
                 f"{path}, line {row.line} has {listed}. Say which hold the source and the "
                 f"target, by name or counting from 1, as in {key}.columns: [1, 2]."
             )
-    if keyed and names and re.match(f"({TARGET_NAMES}).*\t({SOURCE_NAMES})", "\t".join(names[:2])):
+    if (
+        keyed
+        and names
+        and re.match(f"({TARGET_NAMES}).*\t({SOURCE_NAMES})", "\t".join(names[:2]).lower())
+    ):
         return 1, 0
     return 0, 1
 

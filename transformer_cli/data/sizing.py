@@ -7,20 +7,20 @@ from transformer_cli.config.settings import Settings
 from transformer_cli.data.examples import Pair
 from transformer_cli.data.task import Choice
 
-# Recipes for corpora of four sizes, in tokens. Any other gets a blend of its two neighbours.
+# Recipes for corpora of five sizes, in tokens. Any other gets a blend of its two neighbours.
 TOKENS = (300, 7_000, 80_000, 500_000, 5_000_000)
 RECIPES: dict[str, tuple[float, ...]] = {
     "model.d_model": (64, 64, 96, 128, 256),
     "widening": (2, 2, 3, 3, 4),  # d_ff over d_model
     "model.encoder_layers": (2, 2, 2, 3, 4),
-    "model.decoder_layers": (1, 1, 2, 3, 3),
-    "model.dropout": (0.1, 0.2, 0.15, 0.1, 0.1),
+    "model.decoder_layers": (2, 2, 2, 3, 3),
+    "model.dropout": (0.1, 0.2, 0.2, 0.1, 0.1),
     "train.weight_decay": (0.1, 0.5, 0.3, 0.1, 0.05),
     "train.muon_lr": (0.03, 0.04, 0.02, 0.007, 0.005),
     "train.lr": (0.02, 0.02, 0.01, 0.005, 0.003),
     "train.muon_iterations": (3, 3, 3, 5, 5),
     "train.batch_tokens": (256, 1024, 1024, 1536, 4096),
-    "steps": (200, 1300, 2100, 2200, 8000),
+    "steps": (200, 1050, 2800, 2200, 8000),
 }
 # What a model knows already must be neither decayed nor trained away.
 FINE_TUNING = {"steps": 0.3, "train.muon_lr": 0.25, "train.lr": 0.25, "train.weight_decay": 0.25}

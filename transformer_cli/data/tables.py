@@ -120,7 +120,8 @@ def _json_table(lines: Sequence[str], path: Path) -> Table:
             ) from None
         if NOT_TEXT.search("".join(records[number].values())):
             raise InputError(f"{path}, line {number} has an escape that is no character.")
-    names = list(dict.fromkeys(name for record in records.values() for name in record))
+    orders = Counter(tuple(record) for record in records.values()).most_common()
+    names = list(dict.fromkeys(name for order, _ in orders for name in order))
     rows = [Cells(n, [record.get(name, "") for name in names]) for n, record in records.items()]
     return Table(rows, names=names)
 

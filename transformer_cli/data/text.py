@@ -37,7 +37,7 @@ from transformer_cli.data.placeholders import (
     learn_placeholders,
 )
 from transformer_cli.data.task import Choice, Digests, SplitName, TrainingData
-from transformer_cli.data.vocabularies import choose_tokens, learn_tokenizers
+from transformer_cli.data.vocabularies import choose_tokens, is_respelling, learn_tokenizers
 from transformer_cli.errors import InputError
 
 LONGEST_PIECE = 16
@@ -107,7 +107,7 @@ class TextTask:
         if files := getattr(self.config, split):
             return as_examples(read_scored_split(files, split))[:count]
         if split == "test":
-            raise InputError("The config has no task.test. Give --source and --reference instead.")
+            raise InputError("The config has no task.test. Give sources and references instead.")
         if digests and self._corpus.digests["valid"] != digests["valid"]:
             raise InputError(
                 f"{describe_split(self.config.train)} changed after the run was trained, so the "
@@ -177,7 +177,11 @@ class TextTask:
                 fitting, _evenly_spaced(fitting, SAMPLE), kinds[0] in ("bpe", "word")
             )
         if self.config.augment and is_prose:
-            placeholders = learn_placeholders(fitting)
+            # Where the task is to respell words, no word may be passed by.
+            respells = is_respelling(_evenly_spaced(fitting, SAMPLE))
+            placeholders = learn_placeholders(
+                fitting, ["number"] if respells else ["name", "number"]
+            )
         rows = self._rows(habits, placeholders, is_prose)
         if placeholders and count_placeholder_rows(rows) < FEWEST_PLACEHOLDER_ROWS:
             rows, placeholders = self._rows(habits, None, is_prose), None

@@ -18,7 +18,8 @@ PAD, START, END, UNKNOWN = range(len(RESERVED))
 
 def tidy(text: str) -> str:
     """Runs of spaces and tabs become one space, and none at the ends. Nothing else changes."""
-    return " ".join(filter(None, text.replace("\t", " ").split(" ")))
+    text = text.replace("\t", " ").strip(" ")
+    return " ".join(filter(None, text.split(" "))) if "  " in text else text
 
 
 class Tokenizer:

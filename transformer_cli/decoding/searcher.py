@@ -21,6 +21,7 @@ from transformer_cli.decoding.steppers import (
     TextbookStepper,
 )
 from transformer_cli.fast.attention import use_fused_attention
+from transformer_cli.fast.dropout import use_fast_dropout
 from transformer_cli.fast.probe import agree, probe
 from transformer_cli.fast.threads import map_over_cores
 from transformer_cli.model.transformer import Transformer
@@ -34,6 +35,7 @@ class Searcher:
     def __init__(self, model: Transformer, spelling: Callable[[list[int]], Hashable]) -> None:
         """Outputs with the same `spelling` count once in an n-best list."""
         self.model, self.spelling = model, spelling
+        use_fast_dropout(model)
         fused = use_fused_attention(model)
         small, batch = probe(model.config)
         use_fused_attention(small)

@@ -57,13 +57,16 @@ class MultiHeadAttention(nn.Module):
         cache: KeyValues | None = None,
     ) -> Tensor:
         query = order.rotate(self.split_heads(self.query(x)))
-        key = order.rotate(self.split_heads(self.key(context)))
-        value = self.split_heads(self.value(context))
-        if cache:
-            key, value = cache.extend(key, value)
+        if cache and not context.size(1):  # nothing is new: the cache has all of the memory
+            key, value = cache.key, cache.value
+        else:
+            key = order.rotate(self.split_heads(self.key(context)))
+            value = self.split_heads(self.value(context))
+            if cache:
+                key, value = cache.extend(key, value)
         heads, _ = self.attention(query, key, value, mask, order.bias, self.dropout)
         return self.output(heads.transpose(1, 2).flatten(2))
 
     def split_heads(self, x: Tensor) -> Tensor:
         """(batch, position, d_model) to (batch, heads, position, d_k)."""
-        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        return x.view(*x.shape[:2], self.heads, x.size(2) // self.heads).transpose(1, 2)

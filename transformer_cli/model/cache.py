@@ -18,10 +18,10 @@ class KeyValues:
     length = 0
 
     def extend(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """Adds the newest positions, if there are any, and returns all of them."""
+        """Adds the newest positions and returns all of them."""
         if not self.length:
             self.key, self.value = key.contiguous(), value.contiguous()
-        elif key.size(2):
+        else:
             self.key = torch.cat([self.key, key], dim=2)
             self.value = torch.cat([self.value, value], dim=2)
         self.length = self.key.size(2)

@@ -20,8 +20,8 @@ def show_likelihoods(results: Sequence[Likelihood], first_line: int, format: str
         for result in results:
             show_json(result)
     else:
-        numbers = ["line", "logprob", "a token"]
-        rows = table("line", "source", "reference", "logprob", "a token", numbers=numbers)
+        numbers = ["line", "logprob", "per token"]
+        rows = table("line", "source", "reference", "logprob", "per token", numbers=numbers)
         rows.padding = (0, 1, 0, 0)
         for index in (0, 3, 4):
             rows.columns[index].no_wrap = True
