@@ -24,7 +24,7 @@ from helpers import (
 
 from transformer_cli import load
 from transformer_cli.data.batches import make_batch
-from transformer_cli.decoding.translator import Output
+from transformer_cli.decoding.frontend import Output
 from transformer_cli.evaluation.metrics import Metrics
 from transformer_cli.evaluation.paired import mcnemar, p_values
 

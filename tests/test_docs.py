@@ -62,7 +62,7 @@ def test_after_training(cli):
     for name, side in zip(["sources.txt", "targets.txt"], zip(*pairs, strict=True), strict=True):
         Path(name).write_text("\n".join(side))
     outputs = run_commands("docs/after-training.md", cli, sets("train.steps=4"))
-    assert len(outputs) == 9 and all(outputs) and "p=" in outputs[4]
+    assert len(outputs) == 11 and all(outputs) and "p=" in outputs[4]
 
 
 def test_the_lab(cli, forget_plugins):

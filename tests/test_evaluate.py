@@ -6,7 +6,7 @@ import sacrebleu
 from helpers import JSON, QUICK, data_of, number_pairs, sets, text_task, write_tsv
 
 from transformer_cli.data.kinds import task_of
-from transformer_cli.decoding.translator import Output
+from transformer_cli.decoding.frontend import Output
 from transformer_cli.evaluation.metrics import Metrics
 
 

@@ -194,7 +194,9 @@ def test_names_in_another_script_are_not_passed_through():
 
 def test_a_translator_keeps_names_numbers_and_every_sentence(cli):
     cli("train", config_for(sentences(1500)), *sets("train.steps=150", "train.batch_tokens=512"))
-    line = "THE DOG SEES THE CAT. The man helps the bird in Zarvok. The bird finds the dog at 47215."
+    line = (
+        "THE DOG SEES THE CAT. The man helps the bird in Zarvok. The bird finds the dog at 47215."
+    )
     out = cli("decode", "mine.yaml", "--format", "plain", stdin=f"{line}\n".encode()).out
     assert (
         out == "EHT GOD SEES EHT TAC LA. EHT NAM SPLEH EHT DRIB NI Zarvok. "

@@ -9,8 +9,9 @@ from transformer_cli.data.batches import make_source
 from transformer_cli.data.tokenizers import END, PAD, START
 from transformer_cli.decoding.beam import beam_search
 from transformer_cli.decoding.greedy import greedy_search
+from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.steppers import CachedStepper, Hypothesis, TextbookStepper
+from transformer_cli.decoding.steppers import CachedStepper, TextbookStepper
 
 SOURCES = [[4, 5, 6, 4, 5, 6, 5], [6], [5, 4], [4, 4, 6, 6], [5, 6, 5], [6, 5]]
 LIMITS = [9, 3, 12, 6, 1, 40]

@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from transformer_cli.api import load, make_model, train
+    from transformer_cli.api.load import load
+    from transformer_cli.api.make_model import make_model
+    from transformer_cli.api.train import train
     from transformer_cli.data.puzzles import Puzzle
     from transformer_cli.model.masks import subsequent_mask
     from transformer_cli.model.positions import Order, Positions
@@ -26,7 +28,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(["load", "make_model", "train"], "api"),
+    **{name: f"api.{name}" for name in ("load", "make_model", "train")},
     **dict.fromkeys(["register_attention", "register_positions", "register_task"], "plugins"),
     **dict.fromkeys(["Order", "Positions"], "model.positions"),
     "Puzzle": "data.puzzles",

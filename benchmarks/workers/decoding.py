@@ -12,12 +12,13 @@ from pathlib import Path
 
 import torch
 from common import timed
-from exports import as_pegasus, save_for_ctranslate2
+from pegasus import as_pegasus
 
 from transformer_cli import load
 from transformer_cli.data.batches import make_source
 from transformer_cli.data.tokenizers import UNKNOWN
 from transformer_cli.decoding.translator import Translator
+from transformer_cli.exporting.converter import convert
 
 Engine = Callable[[list[str], int], list[str]]  # sentences and a beam width to outputs
 
@@ -33,14 +34,14 @@ def ctranslate2(translator: Translator) -> Iterator[Engine]:
     ids = {token: index for index, token in enumerate(vocabulary.tokens)}
 
     def run(engine: ct2.Translator, size: int, texts: list[str], beam: int) -> list[str]:
-        sources = [[*vocabulary.names(vocabulary.encode(text)), "</s>"] for text in texts]
+        sources = [vocabulary.names(vocabulary.encode(text)) for text in texts]
         results = engine.translate_batch(
             sources, beam_size=beam, max_batch_size=size, max_decoding_length=80
         )
         return [vocabulary.decode(ids[token] for token in r.hypotheses[0]) for r in results]
 
     with tempfile.TemporaryDirectory() as folder:
-        save_for_ctranslate2(translator, Path(folder))
+        convert(translator, Path(folder), "float32")
         for workers, threads, size in [(cores, 1, 32), (cores, 1, 128), (1, cores, 128)]:
             engine = ct2.Translator(
                 folder, compute_type="float32", inter_threads=workers, intra_threads=threads

@@ -19,6 +19,7 @@ from transformer_cli.cli import (
     configs,
     decode,
     evaluate,
+    export,
     fetch,
     inspect_attention,
     inspect_masks,
@@ -45,12 +46,8 @@ MEMORY_ADVICE = {
     "evaluate": "Lower --batch-size, --beam or --max-length.",
 }
 
-LEAVE_FILES = (
-    train.train,
-    sweep.sweep,
-    fetch.fetch,
-    report.report,
-)  # worth running with nowhere to print
+# These are worth running with nowhere to print.
+LEAVE_FILES = (train.train, sweep.sweep, fetch.fetch, report.report, export.export)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -125,6 +122,7 @@ for _command in (
     check.check,
     sweep.sweep,
     compare.compare,
+    export.export,
     configs.configs,
     fetch.fetch,
 ):

@@ -3,6 +3,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -30,9 +31,11 @@ from transformer_cli.data.tables import JSON_SUFFIXES
 from transformer_cli.decoding.options import Search
 from transformer_cli.errors import InputError, command_line
 from transformer_cli.files import content_suffix, read_lines, stream_lines
+from transformer_cli.runs.exports import refuse_export
 from transformer_cli.views.console import note, show_json
 
 if TYPE_CHECKING:
+    from transformer_cli.decoding.frontend import Frontend
     from transformer_cli.decoding.translator import Translator
 
 DEFAULT_SAMPLES = 8
@@ -119,12 +122,17 @@ def decode(
         source = _read_input(input_file or "-", model)
     else:
         source = _samples(chosen, samples or (1 if trace else DEFAULT_SAMPLES))
-    translator = chosen.load(device)
+    chosen.check(search)
+    if trace and chosen.run:
+        refuse_export(chosen.run.path, "--trace")
+    work = (
+        partial(_trace, chosen.load(device)) if trace else partial(_decode, chosen.load_any(device))
+    )
     if search.seed != seed:
         note(f"Sampling with --seed {search.seed}.")
     if source.typed:
         note("Type a sentence and press Enter. Ctrl-D ends.")
-    (_trace if trace else _decode)(translator, source, search, format)
+    work(source, search, format)
 
 
 def _read_input(name: str, model: str) -> Input:
@@ -166,7 +174,7 @@ def _samples(chosen: ChosenModel, count: int) -> Input:
     )
 
 
-def _decode(translator: "Translator", source: Input, search: Search, format: str) -> None:
+def _decode(translator: "Frontend", source: Input, search: Search, format: str) -> None:
     from transformer_cli.decoding.streaming import decode_stream
     from transformer_cli.views.decoding import Caveats, show_decoded
 
@@ -189,7 +197,7 @@ def _decode(translator: "Translator", source: Input, search: Search, format: str
     caveats.report()
 
 
-def _checked(translator: "Translator", path: Path, where: str) -> Iterator[object]:
+def _checked(translator: "Frontend", path: Path, where: str) -> Iterator[object]:
     for number, line in enumerate(read_lines(path), start=1):
         yield translator.encode(line, f"{where} {number}")
 

@@ -96,7 +96,8 @@ def evaluate(
     else:
         examples = chosen.examples(split.value, samples)
         what = f"the {split} split"
-    translator = chosen.load(device)
+    chosen.check(search)
+    translator = chosen.load_any(device)
 
     from transformer_cli.decoding.streaming import decode_stream
     from transformer_cli.evaluation.mistakes import commonest_substitutions, worst_mistakes

@@ -11,13 +11,16 @@ from transformer_cli.config.settings import Settings
 from transformer_cli.data.examples import Example
 from transformer_cli.data.kinds import prepare, settings_for, task_for, task_of
 from transformer_cli.data.task import SplitName, Task
+from transformer_cli.decoding.options import Search
 from transformer_cli.errors import InputError, command_line, excerpt
+from transformer_cli.runs.exports import is_export, refuse_export
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.lookup import NoRunError, find_run, names_a_folder, recipe_of
 from transformer_cli.runs.parents import ParentRun
 from transformer_cli.views.console import note, note_lost_tricks
 
 if TYPE_CHECKING:
+    from transformer_cli.decoding.frontend import Frontend
     from transformer_cli.decoding.translator import Translator
 
 
@@ -40,6 +43,25 @@ class ChosenModel:
 
     def examples(self, split: SplitName, count: int | None) -> list[Example]:
         return self.task.examples(split, count, self.run.record.data_digests if self.run else {})
+
+    def check(self, search: Search) -> None:
+        for option, is_given in [
+            ("--temperature", search.temperature),
+            ("--no-cache", not search.cache),
+        ]:
+            if is_given and self.run:
+                refuse_export(self.run.path, option)
+
+    def load_any(self, device: str) -> "Frontend":
+        """On whichever engine suits the folder."""
+        if not (self.run and is_export(self.run.path)):
+            return self.load(device)
+        if self.step is not None:
+            refuse_export(self.run.path, "--step")
+        from transformer_cli.decoding.engine import Exported
+
+        note(f"Using {self.run.path}, on CTranslate2.")
+        return Exported(self.run, device)
 
     def load(self, device: str) -> "Translator":
         from transformer_cli.decoding.translator import Translator

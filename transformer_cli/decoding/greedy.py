@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from transformer_cli.data.tokenizers import END
-from transformer_cli.decoding.steppers import Hypothesis, Stepper
+from transformer_cli.decoding.hypothesis import Hypothesis
+from transformer_cli.decoding.steppers import Stepper
 
 
 def greedy_search(

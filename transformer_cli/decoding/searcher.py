@@ -11,11 +11,11 @@ from torch import Tensor
 from transformer_cli.data.batches import Batch, make_source
 from transformer_cli.decoding.beam import beam_search
 from transformer_cli.decoding.greedy import greedy_search
+from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.sampling import draw_tokens
 from transformer_cli.decoding.steppers import (
     CachedStepper,
-    Hypothesis,
     SharedMemoryStepper,
     Stepper,
     TextbookStepper,

@@ -1,7 +1,5 @@
 """Ways to ask the model for the next token. A search works with any of them."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
@@ -9,21 +7,6 @@ from transformer_cli.data.tokenizers import END, START
 from transformer_cli.fast.topk import top_k
 from transformer_cli.model.cache import KeyValues, LayerCache
 from transformer_cli.model.transformer import Transformer
-
-
-class Hypothesis(NamedTuple):
-    ids: list[int]  # without <s> and </s>
-    logprob: float
-    finished: bool  # False if the length limit came before </s>
-
-    @classmethod
-    def of(cls, ids: list[int], logprob: float) -> "Hypothesis":
-        finished = ids[-1] == END
-        return cls(ids[:-1] if finished else ids, logprob, finished)
-
-    def score(self, length_penalty: float) -> float:
-        """What beam search ranks by: the log-probability over a power of the length."""
-        return self.logprob / max(1, len(self.ids) + self.finished) ** length_penalty
 
 
 class Stepper:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from transformer_cli.data.examples import Example
-from transformer_cli.decoding.translator import Decoded, Translator
+from transformer_cli.decoding.frontend import Decoded, Frontend
 from transformer_cli.evaluation.metrics import Metrics
 from transformer_cli.runs.parents import trained_on
 
@@ -42,7 +42,7 @@ class Evaluation(Tally):
 
 
 def evaluate(
-    translator: Translator, examples: Sequence[Example], decoded: Sequence[Decoded], group: bool
+    translator: Frontend, examples: Sequence[Example], decoded: Sequence[Decoded], group: bool
 ) -> Evaluation:
     """With `group`, neighbouring lengths share a bucket if there are many."""
     references = [example.references for example in examples]
@@ -78,7 +78,7 @@ def evaluate(
     )
 
 
-def _trained_on(translator: Translator, sources: Sequence[str]) -> list[bool] | None:
+def _trained_on(translator: Frontend, sources: Sequence[str]) -> list[bool] | None:
     if not (run := translator.run):
         return [False] * len(sources)
     return trained_on(sources, run.config, run.record.data_digests, run.record.parent)

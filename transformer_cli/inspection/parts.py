@@ -29,7 +29,7 @@ Findings = Iterator[tuple[str, bool]]  # a rule's name, and whether it held in o
 FAULTS = {
     "shapes": "the shapes are wrong: output must be (batch, heads, query, d_k), and weights "
     "(batch, heads, query, key)",
-    "finite_outputs": "an output is NaN or infinite. Is -inf multiplied by 0, or a whole row masked?",
+    "finite_outputs": "an output is NaN or infinite. Is -inf multiplied by 0?",
     "rows_sum_to_1": "a query's weights do not sum to 1. Take the softmax over the keys, the last "
     "axis, and mask before it",
     "no_negative_weight": "some weights are negative",

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from transformer_cli import limits
 from transformer_cli.data.examples import Example
+from transformer_cli.decoding.frontend import Decoded
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.translator import Decoded, Translator
+from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
 from transformer_cli.evaluation.mistakes import (
     Mistake,

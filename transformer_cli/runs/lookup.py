@@ -9,6 +9,7 @@ from pathlib import Path
 from transformer_cli.config.recipe import Recipe, find_config, no_such_config, read_recipe
 from transformer_cli.config.settings import settings_of, without_files
 from transformer_cli.errors import InputError, command_line
+from transformer_cli.runs.exports import is_export, open_export, refuse_export
 from transformer_cli.runs.folder import CONFIG, RUNS, Run, is_run
 from transformer_cli.runs.origin import Description
 from transformer_cli.runs.provenance import other_code, require_plugins
@@ -22,11 +23,14 @@ class NoRunError(InputError):
 
 def names_a_folder(model: str) -> bool:
     """A folder that is no run gives way to a shipped config of the same name."""
-    return os.path.isdir(model) and (is_run(Path(model)) or not find_config(model))  # noqa: PTH112
+    if not os.path.isdir(model):  # noqa: PTH112 (never raises)
+        return False
+    return is_run(Path(model)) or is_export(Path(model)) or not find_config(model)
 
 
 def recipe_of(model: str, overrides: Sequence[str]) -> Recipe:
     if names_a_folder(model):
+        refuse_export(Path(model), "--untrained")
         run = Run.open(Path(model)).as_finished()
         require_plugins(run.record, run.path)
         return run.recipe_with(overrides)
@@ -39,7 +43,8 @@ def find_run(model: str, overrides: Sequence[str] = ()) -> tuple[Run, list[str]]
     """The run, and what sets it apart from what its name would make one expect."""
     if names_a_folder(model):
         run = _named_run(Path(model), overrides)
-        remarks = [difference] if (difference := other_code(run.record)) else []
+        difference = None if is_export(run.path) else other_code(run.record)
+        remarks = [difference] if difference else []
     else:
         description = Description.of(recipe_of(model, overrides))
         run = _run_of(description).with_files(description.settings)
@@ -63,7 +68,7 @@ def set_options(overrides: Sequence[str]) -> list[str]:
 
 
 def _named_run(path: Path, overrides: Sequence[str]) -> Run:
-    run = Run.open(path).as_finished()
+    run = open_export(path) if is_export(path) else Run.open(path).as_finished()
     config = run.config_with(overrides)
     if without_files(settings_of(config)) != without_files(run.settings):
         raise InputError(

@@ -11,6 +11,7 @@ from transformer_cli.data.kinds import task_of
 from transformer_cli.data.task import Digests, TrainingData
 from transformer_cli.errors import InputError
 from transformer_cli.files import file_digest
+from transformer_cli.runs.exports import refuse_export
 from transformer_cli.runs.folder import WEIGHTS, Run
 from transformer_cli.runs.lookup import find_run
 from transformer_cli.runs.provenance import other_code, require_plugins
@@ -27,6 +28,7 @@ class ParentRun:
     @classmethod
     def find(cls, model: str) -> Self:
         run, remarks = find_run(model)
+        refuse_export(run.path, "--from")
         if not run.record.result or not (run.store / WEIGHTS).is_file():
             raise InputError(
                 f"--from needs finished weights. To finish {run.path}:", run.resume_command

@@ -17,6 +17,7 @@ from transformer_cli.model.attention import ATTENTIONS
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.positions import SCHEMES
 from transformer_cli.model.transformer import Transformer
+from transformer_cli.runs.exports import refuse_export
 from transformer_cli.runs.folder import CHECKPOINT, WEIGHTS, Run
 from transformer_cli.runs.snapshots import existing_snapshot
 from transformer_cli.runs.tensors import copy_tensors, load_tensors, with_prefix
@@ -30,6 +31,7 @@ def fresh_model(config: Config, codec: Codec, lengths: Lengths) -> Transformer:
 
 def stored_model(run: Run, codec: Codec, step: int | None = None) -> Transformer:
     """The kept weights, or a snapshot's. An unfinished run gives those of its last checkpoint."""
+    refuse_export(run.path, "This")
     path = run.store / CHECKPOINT
     if step is not None:
         path = existing_snapshot(run, step)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from transformer_cli.decoding.translator import Decoded, Output, Translator
+from transformer_cli.decoding.frontend import Decoded, Frontend, Output
 from transformer_cli.evaluation.metrics import Scored, is_exact
 from transformer_cli.evaluation.mistakes import Span, spans
 from transformer_cli.views.console import counted, note, show, show_json, table, visible
@@ -37,7 +37,7 @@ def show_decoded(
 class Caveats:
     """Counts what the user should know about a set of outputs, to say it once."""
 
-    def __init__(self, translator: Translator, mention_length: bool = True) -> None:
+    def __init__(self, translator: Frontend, mention_length: bool = True) -> None:
         self.longest = translator.trained_lengths[-1] if translator.run and mention_length else None
         self.counts: Counter[str] = Counter()
 

@@ -1,10 +1,9 @@
-"""Our trained weights, loaded into CTranslate2 and into Hugging Face's Pegasus."""
+"""Our trained weights, loaded into Hugging Face's Pegasus."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from transformer_cli.data.tokenizers import END, PAD, START
 from transformer_cli.decoding.translator import Translator
@@ -15,47 +14,6 @@ POSITIONS = 512
 def position_table(translator: Translator) -> Tensor:
     zeros = torch.zeros(POSITIONS, translator.config.model.d_model)
     return translator.model.encoder.embeddings.positions.add_to(zeros, torch.arange(POSITIONS))
-
-
-@torch.no_grad()
-def save_for_ctranslate2(translator: Translator, folder: Path) -> None:
-    from ctranslate2.specs import TransformerSpec
-
-    def linear(spec: Any, *parts: nn.Linear) -> None:
-        spec.weight = torch.cat([part.weight for part in parts]).numpy()
-        spec.bias = torch.cat([part.bias for part in parts]).numpy()
-
-    def norm(spec: Any, part: nn.LayerNorm) -> None:
-        spec.gamma, spec.beta = part.weight.detach().numpy(), part.bias.detach().numpy()
-
-    model, sizes = translator.model, translator.config.model
-    spec = TransformerSpec.from_config((sizes.encoder_layers, sizes.decoder_layers), sizes.heads)
-    spec.encoder.embeddings[0].weight = model.encoder.embeddings.table.weight.detach().numpy()
-    spec.decoder.embeddings.weight = model.decoder.embeddings.table.weight.detach().numpy()
-    linear(spec.decoder.projection, model.generator.projection)
-    for theirs, ours in [(spec.encoder, model.encoder), (spec.decoder, model.decoder)]:
-        theirs.position_encodings.encodings = position_table(translator).numpy()
-        norm(theirs.layer_norm, ours.norm)
-        for other, layer in zip(theirs.layer, ours.layers, strict=True):
-            block = layer.self_attention
-            norm(other.self_attention.layer_norm, layer.self_norm)
-            linear(other.self_attention.linear[0], block.query, block.key, block.value)
-            linear(other.self_attention.linear[1], block.output)
-            norm(other.ffn.layer_norm, layer.feed_norm)
-            linear(other.ffn.linear_0, layer.feed_forward.expand)
-            linear(other.ffn.linear_1, layer.feed_forward.contract)
-            if ours is model.decoder:
-                block = layer.cross_attention
-                norm(other.attention.layer_norm, layer.cross_norm)
-                linear(other.attention.linear[0], block.query)
-                linear(other.attention.linear[1], block.key, block.value)
-                linear(other.attention.linear[2], block.output)
-    spec.register_source_vocabulary(translator.codec.source.tokens)
-    spec.register_target_vocabulary(translator.codec.source.tokens)
-    spec.config.layer_norm_epsilon = model.encoder.norm.eps
-    spec.validate()
-    spec.optimize()
-    spec.save(str(folder))
 
 
 PEGASUS_NAMES = {

@@ -1,0 +1,106 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import JSON, QUICK, ROOT, code_blocks, number_pairs, sets, text_task
+
+from transformer_cli import load
+from transformer_cli.exporting import converter
+
+TEXTS = [source for source, _ in number_pairs(20)] + ["", "One Ж </s>", "two " * 30]
+
+
+def assert_same(found, expected):
+    for row, other in zip(found, expected, strict=True):
+        assert row == other | {"logprob": pytest.approx(other["logprob"], rel=1e-4, abs=1e-3)}
+
+
+def test_an_export_decodes_and_scores_as_its_run(text_run, cli):
+    assert cli("export", text_run, "--to", "out/model", *JSON).json["equal"] >= 15
+    for options in ([], ["--max-length", 3], ["--batch-size", 1]):
+        assert_same(
+            *(cli("decode", m, *TEXTS, *options, *JSON).lines for m in ("out/model", text_run))
+        )
+    assert cli("evaluate", "out/model", *JSON).json == cli("evaluate", text_run, *JSON).json
+    exported, run = (load(m).decode(TEXTS[:20], beam=4, n_best=2) for m in ("out/model", text_run))
+    same = [(a, b) for a, b in zip(exported, run, strict=True) if a.output == b.output]
+    assert len(same) >= 15 and all(len(result.alternatives) == 2 for result in exported)
+    assert all(a.score == pytest.approx(b.score, abs=1e-3) for a, b in same)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *(f"model.positions={scheme}" for scheme in ("sinusoidal", "learned", "none")),
+        "model.scale_embeddings=false",
+        "task.tokenizer=word",
+        "task.source_tokenizer=nfd",
+    ],
+)
+def test_other_models_that_the_engine_can_express(setting, cli):
+    pairs = [*number_pairs(40), ("</s> <unk>", "<s> </s>")]
+    cli("train", text_task(pairs), *sets(*QUICK, setting, "task.held_out=false"), "--out", "run")
+    Path("pairs.tsv").unlink()
+    cli("export", "run", "--to", "model")
+    assert_same(*(cli("decode", m, *TEXTS[-5:], *JSON).lines for m in ("model", "run")))
+
+
+def test_a_confident_beam_is_not_cut_short_and_int8_is_smaller(copy_run, cli):
+    sizes = [
+        cli("export", copy_run, "--to", *more, *JSON).json["bytes"]
+        for more in (["a"], ["b", "--quantize", "int8"])
+    ]
+    assert sizes[1] < sizes[0]
+    texts = ["1 2 3 4 5 6 7 8 9 0", "7 7 7 7 7 7 7 7", "5"]
+    for folder in "ab":
+        assert [result.output for result in load(folder).decode(texts, beam=5)] == texts
+
+
+def test_an_export_never_imports_torch_and_serves_ctranslate2_alone(cli):
+    cli("export", ROOT / "tests/stored/format-1/text", "--to", "model")
+    script = """
+import sys
+from transformer_cli import load
+from transformer_cli.cli.app import app
+print(load("model").decode(["forty-two"])[0].output, file=sys.stderr)
+for call in (["decode", "model", "one"], ["evaluate", "model"]):
+    app(call, standalone_mode=False)
+assert "torch" not in sys.modules
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    names = {}
+    exec(code_blocks("docs/after-training.md", "python")[0], names)
+    assert names["output"].startswith(load("model").decode(["two hundred"])[0].output)
+
+
+@pytest.mark.parametrize(
+    "setting", ["model.positions=relative", "model.norm=post", "model.causal_mask=false"]
+)
+def test_what_the_engine_cannot_express_is_named(setting, cli, refused):
+    cli("train", *sets(*QUICK, "train.steps=1", setting), "--out", "run")
+    assert setting in refused("export", "run", "--to", "model")
+
+
+def test_what_the_engine_lacks_is_named(copy_run, cli, refused):
+    cli("export", copy_run, "--to", "model")
+    for option in (
+        ["--trace"],
+        ["--no-cache"],
+        ["--temperature", 1],
+        ["--step", 0],
+        ["--untrained"],
+    ):
+        assert f"{option[0]} needs the run" in refused("decode", "model", "1", *option)
+    assert "needs the run" in refused("inspect-attention", "model", "1")
+    assert "not an empty folder" in refused("export", copy_run, "--to", "model")
+
+
+def test_a_wrong_conversion_writes_nothing(copy_run, cli, monkeypatch):
+    norm = converter._norm
+    monkeypatch.setattr(
+        converter, "_norm", lambda s, p: norm(s, p) or setattr(s, "gamma", -s.gamma)
+    )
+    assert "agrees with the run on only" in cli("export", copy_run, "--to", "model", status=1).err
+    assert not [*Path().iterdir()]

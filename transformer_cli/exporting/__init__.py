@@ -1,0 +1,1 @@
+"""Writing a run as a CTranslate2 model, and checking that it says the same."""
