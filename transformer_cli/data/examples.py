@@ -4,11 +4,13 @@ import math
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from transformer_cli.data.tokenizers import tidy
 
 SPARE_OUTPUT_TOKENS = 10
+
+Item = TypeVar("Item")
 
 
 class Row(NamedTuple):
@@ -71,6 +73,11 @@ def as_examples(rows: Iterable[Row]) -> list[Example]:
             references = examples.setdefault(canonical(source), new).references
             references += [target] if target.strip() and target not in references else []
     return [e if e.references else e._replace(references=[""]) for e in examples.values()]
+
+
+def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
+    count = min(most, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
 
 
 def measure_lengths(pairs: Sequence[Pair]) -> Lengths:

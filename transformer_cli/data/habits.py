@@ -85,7 +85,7 @@ class Habits:
 
         sentence = characters.nearest(sentence, self._alphabet, keep)
         touching = any(mark in sentence for mark in self.space_before)
-        return MARK.sub(spaced, sentence) if touching else sentence
+        return tidy(MARK.sub(spaced, sentence)) if touching else sentence
 
     def has_foreign_casing(self, sentence: str) -> bool:
         if sentence[1:].islower():

@@ -1,18 +1,14 @@
 """What a fine-tuned run takes over from its parent: the shape, and the tokens with their ids."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 
 from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.settings import Settings
 from transformer_cli.data.codec import Codec
-from transformer_cli.data.examples import Lengths, Row
-from transformer_cli.data.habits import learn_habits
-from transformer_cli.data.placeholders import learn_placeholders
+from transformer_cli.data.examples import Lengths
 from transformer_cli.errors import InputError
 
 FREE_MODEL_KEYS = ("model.dropout", "model.inner_dropout")
-SAMPLE = 1000
 TOKEN_KEYS = ("source_tokenizer", "target_tokenizer", "vocab_size", "normalize")
 
 
@@ -45,30 +41,3 @@ class Inheritance:
 
     def lengths_with(self, own: Lengths) -> Lengths:
         return Lengths(*map(max, astuple(own), astuple(self.lengths)))
-
-    def readers_for(self, rows: Sequence[Row]) -> Codec:
-        """The parent's codec, which no longer folds the new sources' characters and words."""
-        habits, placeholders = self.codec.habits, self.codec.placeholders
-        if habits:
-            new = learn_habits(rows, rows[:SAMPLE], False)
-            habits = replace(
-                habits,
-                alphabet=list(dict.fromkeys(habits.alphabet + new.alphabet)),
-                one_word=habits.one_word and new.one_word,
-                one_sentence=habits.one_sentence and new.one_sentence,
-                words=list(dict.fromkeys(habits.words + new.words)),
-            )
-        if placeholders and (own := learn_placeholders(rows, placeholders.kinds, trusted=True)):
-            known = list(dict.fromkeys(placeholders.known + own.known))
-            placeholders = replace(placeholders, known=known)
-        return replace(self.codec, habits=habits, placeholders=placeholders)
-
-
-def with_tokens_of(codec: Codec, sources: Sequence[str], targets: Sequence[str]) -> Codec:
-    """Tokens that it lacks are added at the end, so the others keep their ids."""
-    if codec.is_shared:
-        shared = codec.source.extended([*sources, *targets])
-        return replace(codec, source=shared, target=shared)
-    return replace(
-        codec, source=codec.source.extended(sources), target=codec.target.extended(targets)
-    )

@@ -56,10 +56,6 @@ def reveal(text: str, hidden: Hidden) -> str:
     return text.translate(str.maketrans(strings))
 
 
-def count_placeholder_rows(rows: Sequence[Row]) -> int:
-    return sum(any(mark in row.source for mark in PLACEHOLDERS) for row in rows)
-
-
 def learn_placeholders(
     rows: Sequence[Row], candidates: Sequence[str], trusted: bool = False
 ) -> Placeholders | None:

@@ -1,15 +1,13 @@
-"""Parallel text as a task: a corpus, the tokens learned from it, and batches of like length."""
+"""Parallel text as a task: its splits, and its training data with all that `auto` chose."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
 
 from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.schema import SPLITS, Config, TextConfig
 from transformer_cli.config.settings import Settings, config_from
 from transformer_cli.data import sizing
-from transformer_cli.data.augmenting import augmented
 from transformer_cli.data.codec import Codec
 from transformer_cli.data.corpus import (
     Corpus,
@@ -22,31 +20,23 @@ from transformer_cli.data.corpus import (
 from transformer_cli.data.epochs import Epochs
 from transformer_cli.data.examples import (
     Example,
+    Item,
     Lengths,
     Pair,
     Row,
     as_examples,
     canonical,
+    evenly_spaced,
     measure_lengths,
 )
-from transformer_cli.data.habits import Habits, learn_habits
-from transformer_cli.data.inheritance import Inheritance, with_tokens_of
-from transformer_cli.data.placeholders import (
-    Placeholders,
-    count_placeholder_rows,
-    learn_placeholders,
-)
+from transformer_cli.data.inheritance import Inheritance
+from transformer_cli.data.learning import extend_codec, fitting, learn_codec, training_rows
 from transformer_cli.data.task import Choice, Digests, SplitName, TrainingData
-from transformer_cli.data.vocabularies import choose_tokens, is_respelling, learn_tokenizers
+from transformer_cli.data.vocabularies import choose_tokens
 from transformer_cli.errors import InputError
 
-LONGEST_PIECE = 16
-SAMPLE = 5000  # pairs enough to tell what the text is like
-FEWEST_PLACEHOLDER_ROWS = 100
 # These wait for the number of steps, which they do not change.
 UNDECIDED = {"train.best_by": "last", "train.eval_every": "auto"}
-
-Item = TypeVar("Item")
 
 
 class TextTask:
@@ -74,15 +64,15 @@ class TextTask:
         if parent:
             settings |= parent.fixed_settings(recipe)
         settings["task.held_out"] = corpus.held_out
-        fitting = self._fitting(corpus.training)
-        choices = _apply(choose_tokens(task, fitting, _evenly_spaced(fitting, SAMPLE)), settings)
-        codec, rows = (
-            self._extend_codec(fitting, parent) if parent else self._learn_codec(fitting, settings)
-        )
+        usable = self._some(fitting(corpus.training, task.max_length))
+        choices = _apply(choose_tokens(task, usable), settings)
+        if parent:
+            codec, rows = extend_codec(corpus.training, task, parent.codec)
+        else:
+            codec, rows = learn_codec(corpus.training, task, settings)
         pairs, long = self._encoded(rows, codec)
-        choices += _apply(
-            sizing.choose_sizes(settings, pairs, len(codec.target), bool(parent)), settings
-        )
+        sizes = sizing.choose_sizes(settings, pairs, len(codec.target), bool(parent))
+        choices += _apply(sizes, settings)
         data = self._training_data(
             config_from(settings | UNDECIDED, recipe.name), codec, pairs, long
         )
@@ -96,7 +86,8 @@ class TextTask:
 
     def restore(self, config: Config, codec: Codec, digests: Digests) -> TrainingData:
         self.check_unchanged(digests)
-        rows = self._rows(codec.habits, codec.placeholders, codec.is_prose)
+        augment = self.config.augment and codec.is_prose
+        rows = training_rows(self._corpus.training, codec.habits, codec.placeholders, augment)
         return self._training_data(config, codec, *self._encoded(rows, codec))
 
     def check_unchanged(self, digests: Digests) -> None:
@@ -150,55 +141,6 @@ class TextTask:
                 "with. Restore them, or train into a new folder."
             )
 
-    def _rows(
-        self, habits: Habits | None, placeholders: Placeholders | None, is_prose: bool
-    ) -> list[Row]:
-        """The training pairs as the model is to read them."""
-        rows = self._corpus.training
-        if habits:
-            rows = [row._replace(source=habits.plainly(row.source)) for row in rows]
-        return [*augmented(rows, placeholders)] if self.config.augment and is_prose else rows
-
-    def _fitting(self, rows: Sequence[Row]) -> list[Row]:
-        """Leaves out what is too long whatever the tokens, so that it does not shape them."""
-        most = self.config.max_length
-
-        def could_fit(text: str) -> bool:
-            return len(text) <= LONGEST_PIECE * most and text.count(" ") < most
-
-        return self._some([row for row in rows if could_fit(row.source) and could_fit(row.target)])
-
-    def _learn_codec(self, fitting: list[Row], settings: Settings) -> tuple[Codec, list[Row]]:
-        """Gives the rows to train on as well."""
-        kinds = settings["task.source_tokenizer"], settings["task.target_tokenizer"]
-        habits, placeholders, is_prose = None, None, "bpe" in kinds
-        if self.config.normalize:
-            habits = learn_habits(
-                fitting, _evenly_spaced(fitting, SAMPLE), kinds[0] in ("bpe", "word")
-            )
-        if self.config.augment and is_prose:
-            # Where the task is to respell words, no word may be passed by.
-            respells = is_respelling(_evenly_spaced(fitting, SAMPLE))
-            placeholders = learn_placeholders(
-                fitting, ["number"] if respells else ["name", "number"]
-            )
-        rows = self._rows(habits, placeholders, is_prose)
-        if placeholders and count_placeholder_rows(rows) < FEWEST_PLACEHOLDER_ROWS:
-            rows, placeholders = self._rows(habits, None, is_prose), None
-        # A letter that stands only in hidden names must still have a token.
-        letters = (
-            " ".join(sorted({*"".join(row.source for row in fitting)})) if placeholders else ""
-        )
-        tokenizers = learn_tokenizers(
-            [*self._fitting(rows), Row(letters, "")], *kinds, settings["task.vocab_size"]
-        )
-        return Codec(*tokenizers, habits, placeholders), rows
-
-    def _extend_codec(self, fitting: list[Row], parent: Inheritance) -> tuple[Codec, list[Row]]:
-        codec = parent.readers_for(fitting)
-        rows = self._rows(codec.habits, codec.placeholders, codec.is_prose)
-        return with_tokens_of(codec, [r.source for r in rows], [r.target for r in rows]), rows
-
     def _encoded(self, rows: Sequence[Row], codec: Codec) -> tuple[list[Pair], list[Row]]:
         """The pairs to train on, and the user's rows that are too long."""
         pairs, long = [], []
@@ -213,12 +155,10 @@ class TextTask:
     def _training_data(
         self, config: Config, codec: Codec, pairs: list[Pair], long: list[Row]
     ) -> TrainingData:
-        corpus, epochs = (
-            self._corpus,
-            Epochs(pairs, config, self.config.augment and not codec.is_prose),
-        )
+        corpus = self._corpus
+        epochs = Epochs(pairs, config, join=self.config.augment and not codec.is_prose)
         examples = as_examples(corpus.validation)
-        validation = _evenly_spaced(examples, config.train.eval_examples)
+        validation = evenly_spaced(examples, config.train.eval_examples)
         dropped = {"an empty side": corpus.incomplete, "longer than task.max_length": long}
         data = TrainingData(
             config,
@@ -256,8 +196,3 @@ def _apply(choices: Iterable[Choice], settings: Settings) -> list[Choice]:
         settings |= chosen
         applied += [Choice(chosen, choice.reason)] if chosen and choice.reason else []
     return applied
-
-
-def _evenly_spaced(items: list[Item], most: int) -> list[Item]:
-    count = min(most, len(items))
-    return [items[index * len(items) // count] for index in range(count)]

@@ -8,10 +8,11 @@ from statistics import mean, median
 from rapidfuzz.distance import LCSseq
 
 from transformer_cli.config.schema import TextConfig
-from transformer_cli.data.examples import Row
+from transformer_cli.data.examples import Row, evenly_spaced
 from transformer_cli.data.task import Choice
 from transformer_cli.data.tokenizers import KINDS, Tokenizer
 
+SAMPLE = 5000  # pairs enough to tell what the text is like
 SENTENCE_WORDS = 3
 LONGEST_STRING = 64  # characters
 MOST_SYMBOLS = 500
@@ -22,8 +23,8 @@ MOST_LABELS = 50
 COMMON_SYMBOL = 10
 
 
-def choose_tokens(task: TextConfig, rows: Sequence[Row], sample: Sequence[Row]) -> Iterator[Choice]:
-    kinds = []
+def choose_tokens(task: TextConfig, rows: Sequence[Row]) -> Iterator[Choice]:
+    kinds, sample = [], evenly_spaced(rows, SAMPLE)
     for side, (kind, reason) in zip(("source", "target"), _kinds_of_tokens(sample), strict=True):
         given = [k for k in (getattr(task, f"{side}_tokenizer"), task.tokenizer) if k != "auto"]
         kinds.append(given[0] if given else kind)
