@@ -9,12 +9,13 @@ from transformer_cli.data.tokenizers import START
 
 JOINED_SHARE = 0.5
 WIDEST_JOINED = 64
+MOST_TOKENS_TO_JOIN = 25_000  # in a corpus; a larger one does better without
 
 
 class Epochs:
     """Batches are laid out once, over the pairs sorted by width. Epochs shuffle only the ties.
 
-    With `join`, a row of a batch may hold two or three pairs, with <s> between them. The model
+    With `join`, a row of a small corpus may hold two or three pairs, with <s> between them. The model
     must then keep its place in a source that it has never seen, and cannot learn it by heart.
     """
 
@@ -23,6 +24,7 @@ class Epochs:
         widths, tokens = sorted(pair.width for pair in pairs), config.train.batch_tokens
         if tokens == "auto":  # only runs of format 1 store this
             tokens = min(max(sum(widths) // 100, 64), 2048)
+        join = join and sum(widths) <= MOST_TOKENS_TO_JOIN
         rows = _joined_rows(widths) if join else ([index] for index in range(len(widths)))
         self._layout: list[list[list[int]]] = []
         sentences = 0

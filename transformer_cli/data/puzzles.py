@@ -52,7 +52,7 @@ class Add(Puzzle):
 
     defaults: ClassVar = {
         "task.max_length": 6,
-        "train.steps": 2500,
+        "train.steps": 3000,
         "train.batch_size": 64,
         "train.lr": 5e-3,
         "train.muon_lr": 0.02,

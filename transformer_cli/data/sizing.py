@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from transformer_cli.config.settings import Settings
+from transformer_cli.data.codec import Codec
 from transformer_cli.data.examples import Pair
 from transformer_cli.data.task import Choice
 
@@ -18,23 +19,40 @@ RECIPES: dict[str, tuple[float, ...]] = {
     "train.weight_decay": (0.1, 0.5, 0.3, 0.1, 0.05),
     "train.muon_lr": (0.03, 0.04, 0.02, 0.007, 0.005),
     "train.lr": (0.02, 0.02, 0.01, 0.005, 0.003),
+    "train.muon_momentum": (0.9, 0.9, 0.9, 0.9, 0.9),
     "train.muon_iterations": (3, 3, 3, 5, 5),
     "train.batch_tokens": (256, 1024, 1024, 1536, 4096),
     "steps": (200, 1050, 2800, 2200, 8000),
+}
+# Thousands of short strings are learned best with their exceptions, which decay would wear away.
+FOR_STRINGS: dict[str, tuple[float, ...]] = {
+    "model.dropout": (0.1, 0.2, 0.15, 0.1, 0.1),
+    "train.weight_decay": (0.1, 0.5, 0.05, 0.05, 0.05),
+    "train.muon_lr": (0.03, 0.04, 0.01, 0.007, 0.005),
+    "train.lr": (0.02, 0.02, 0.005, 0.005, 0.003),
+    "train.muon_momentum": (0.9, 0.9, 0.95, 0.95, 0.95),
+    "train.muon_iterations": (3, 3, 5, 5, 5),
+    "train.batch_tokens": (256, 1024, 704, 1536, 4096),
+    "steps": (200, 1050, 3100, 3100, 8000),
 }
 # What a model knows already must be neither decayed nor trained away.
 FINE_TUNING = {"steps": 0.3, "train.muon_lr": 0.25, "train.lr": 0.25, "train.weight_decay": 0.25}
 CHOSEN_KEYS = [
     *(key for key in RECIPES if "." in key),
-    *("model.d_ff", "train.epochs", "train.shortlist", "train.best_by", "train.eval_every"),
+    *(
+        "model.d_ff",
+        "model.tie_embeddings",
+        "train.epochs",
+        "train.shortlist",
+        "train.best_by",
+        "train.eval_every",
+    ),
 ]
 DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
     "task.normalize": True,
     "task.augment": True,
     "model.inner_dropout": 0.0,
     "model.positions": "rotary",
-    "model.tie_embeddings": True,
-    "train.muon_momentum": 0.9,
     "train.warmup_steps": 30,
     "train.label_smoothing": 0.1,
     "train.average_decay": 0.99,
@@ -48,12 +66,15 @@ FEWEST_TO_CHOOSE_BY = 50  # validation examples
 
 
 def choose_sizes(
-    settings: Settings, pairs: Sequence[Pair], vocabulary: int, has_parent: bool
+    settings: Settings, pairs: Sequence[Pair], codec: Codec, has_parent: bool
 ) -> Iterator[Choice]:
     """Each choice is applied to `settings` before the next is made."""
     tokens = sum(pair.width for pair in pairs)
     recipe = {
-        key: value * FINE_TUNING.get(key, 1) ** has_parent for key, value in _blend(tokens).items()
+        key: value * FINE_TUNING.get(key, 1) ** has_parent
+        for key, value in _blend(
+            tokens, RECIPES if codec.is_prose else RECIPES | FOR_STRINGS
+        ).items()
     }
 
     def rounded(*keys: str, to: float) -> Settings:
@@ -79,13 +100,16 @@ def choose_sizes(
     scale = min(1, recipe["model.d_model"] / d_model) / (1 if "train.muon_lr" in settings else 4)
     yield Choice(
         {key: float(f"{rate * scale:.2g}") for key, rate in rates.items()}
+        | rounded("train.muon_momentum", to=0.01)
         | rounded("train.muon_iterations", to=1)
         | rounded("train.batch_tokens", to=64),
         "these suit a model of that width",
     )
-    if vocabulary > 2 * SHORTLIST:
+    if len(codec.target) > 2 * SHORTLIST:
         yield Choice({"train.shortlist": SHORTLIST}, "a large vocabulary trains faster by samples")
-    yield Choice({"train.shortlist": 0}, "")
+    yield Choice(
+        {"train.shortlist": 0, "model.tie_embeddings": codec.is_shared or codec.is_prose}, ""
+    )
     batches = math.ceil(tokens / recipe["train.batch_tokens"])
     yield Choice(
         {"train.epochs": max(FEWEST_EPOCHS, round(recipe["steps"] / batches))},
@@ -102,10 +126,10 @@ def choose_validation(steps: int, examples: int, score: str, must_choose: bool) 
         yield Choice({"train.best_by": "last"}, f"{examples} unseen examples are too few to go by")
 
 
-def _blend(tokens: int) -> dict[str, float]:
+def _blend(tokens: int, recipes: dict[str, tuple[float, ...]]) -> dict[str, float]:
     tokens = min(max(tokens, TOKENS[0]), TOKENS[-1])
     upper = next(index for index in range(1, len(TOKENS)) if tokens <= TOKENS[index])
     share = math.log(tokens / TOKENS[upper - 1]) / math.log(TOKENS[upper] / TOKENS[upper - 1])
     return {
-        key: row[upper - 1] * (row[upper] / row[upper - 1]) ** share for key, row in RECIPES.items()
+        key: row[upper - 1] * (row[upper] / row[upper - 1]) ** share for key, row in recipes.items()
     }

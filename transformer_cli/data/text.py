@@ -71,7 +71,7 @@ class TextTask:
         else:
             codec, rows = learn_codec(corpus.training, task, settings)
         pairs, long = self._encoded(rows, codec)
-        sizes = sizing.choose_sizes(settings, pairs, len(codec.target), bool(parent))
+        sizes = sizing.choose_sizes(settings, pairs, codec, bool(parent))
         choices += _apply(sizes, settings)
         data = self._training_data(
             config_from(settings | UNDECIDED, recipe.name), codec, pairs, long

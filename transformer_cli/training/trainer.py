@@ -210,10 +210,11 @@ class Trainer:
         finally:
             self.parameters.use(self.parameters.weights)
         self._finite(scores.loss)
-        progress.stale_validations += 1
-        if best_by == "last" or not kept or merit(scores, best_by) > merit(kept, best_by):
+        is_new_best = best_by == "last" or not kept or merit(scores, best_by) > merit(kept, best_by)
+        progress.stale_validations = 0 if is_new_best else progress.stale_validations + 1
+        # Of equal scores, such as two perfect ones, the later has had more training.
+        if is_new_best or getattr(scores, best_by) == getattr(kept, best_by):
             progress.kept_step, progress.kept_scores = progress.step, scores
-            progress.stale_validations = 0
             if "best" in self.state:
                 self.state["best"].copy_(self.candidate)
         row: MetricsRow = {"step": progress.step}

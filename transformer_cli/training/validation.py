@@ -55,5 +55,5 @@ class Validator:
 
 
 def merit(scores: Scores, best_by: str) -> tuple[float, float]:
-    """Higher is better. The loss breaks ties, such as two perfect scores."""
+    """Higher is better. At an equal score, a lower loss still counts as progress."""
     return getattr(scores, best_by) * (-1 if best_by in LOWER_IS_BETTER else 1), -scores.loss
