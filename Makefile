@@ -24,7 +24,7 @@ format: $(DEV_INSTALLED)
 picture: $(INSTALLED)
 	$(BIN)/python scripts/make_picture.py docs/picture.svg
 
-bench: $(INSTALLED) $(PEERS_INSTALLED)
+bench: $(DEV_INSTALLED) $(PEERS_INSTALLED)
 	$(BIN)/transformer-cli fetch multi30k
 	$(BIN)/python benchmarks/run.py $(ONLY)
 

@@ -2,6 +2,7 @@
 extends: multi30k
 task:
   vocab_size: 4000
+  normalize: false   # the peers get the text as it is
 model:
   positions: sinusoidal
 train:

@@ -21,9 +21,9 @@ COMMON_MODEL = Path(__file__).parent / "common-model.yaml"
 WORKERS = Path(__file__).parent / "workers"
 PROGRAM = [sys.executable, "-m", "transformer_cli"]
 
-ORDER = ["start", "copy", "throughput", "quality", "decode", "cache", "scale"]
-RUN_ONCE = ["quality", "scale"]
-NEED_A_MODEL = ["decode", "cache", "scale"]
+ORDER = ["start", "copy", "throughput", "quality", "decode", "export", "cache", "scale"]
+RUN_ONCE = ["quality", "export", "scale"]
+NEED_A_MODEL = ["decode", "export", "cache", "scale"]
 
 Commands = dict[str, list[str]]
 
@@ -57,6 +57,7 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
             "CTranslate2": peer("decoding.py", "ctranslate2", model),
             "Hugging Face": peer("decoding.py", "transformers", model),
         },
+        "export": {"in turns": ours("exported.py", model)},
         "cache": {"ours": ours("long_output.py", model)},
         "scale": {
             f"{work} × {times}": ours("scale.py", work, str(times), model)

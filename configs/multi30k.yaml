@@ -24,11 +24,14 @@ model:
   dropout: 0.1
   inner_dropout: 0.0
   positions: rotary
+  tie_embeddings: true
 train:
   epochs: 7
   batch_tokens: 1536
   shortlist: 1500
+  lr: 0.005
   muon_lr: 0.007
+  muon_iterations: 5
   muon_momentum: 0.9
   warmup_steps: 30
   weight_decay: 0.1

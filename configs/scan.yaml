@@ -13,11 +13,15 @@ model:
   encoder_layers: 2
   decoder_layers: 2
   dropout: 0.0
+  positions: sinusoidal
   tie_embeddings: false
 train:
   epochs: 10
   batch_tokens: 1024
+  lr: 0.005
+  muon_lr: 0.01
   muon_momentum: 0.8
+  warmup_steps: 100
   label_smoothing: 0.02
   average_decay: 0
   best_by: exact_match

@@ -10,6 +10,7 @@ from helpers import (
     ROOT,
     largest_difference,
     number_pairs,
+    record_of,
     same_bytes,
     sets,
     snapshot,
@@ -184,10 +185,12 @@ def test_a_newer_format_is_refused(copy_run, refused):
     assert "format version 3" in refused("decode", "run", "1")
 
 
-@pytest.mark.parametrize("name", ["copy", "text"])
-def test_a_stored_run_of_format_1_decodes_and_resumes(name, cli):
+@pytest.mark.parametrize(
+    ("version", "name"), [(1, "copy"), (1, "text"), (2, "copy"), (2, "words"), (2, "tuned")]
+)
+def test_a_stored_run_decodes_and_resumes(version, name, cli):
     """Every release must pass this with the files as they are. Never make them again."""
-    shutil.copytree(ROOT / "tests/stored/format-1", "stored")
+    shutil.copytree(ROOT / f"tests/stored/format-{version}", "stored")
     run, expected = f"stored/{name}", json.loads(Path("stored/expected.json").read_text())[name]
     [found] = load(run).decode([expected["source"]])
     assert found.output == expected["output"]
@@ -195,6 +198,7 @@ def test_a_stored_run_of_format_1_decodes_and_resumes(name, cli):
     assert cli("compare", run, "--format", "json").json["runs"] == 1
     cli("train", "--resume", run, "--set", f"train.steps={expected['steps']}", "--device", "cpu")
     assert largest_difference(run, f"stored/{name}-extended") < 1e-3
+    assert record_of(run)["format_version"] == 2 and load(run).run.record.changes
     last = json.loads(Path(run, "metrics.jsonl").read_text().splitlines()[-1])
     for key in ("step", "lr", "train_loss", "loss"):
         assert last[key] == pytest.approx(expected["last_metrics"][key], rel=1e-3)

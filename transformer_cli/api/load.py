@@ -11,7 +11,11 @@ from transformer_cli.runs.lookup import find_run
 
 
 class ExportedModel(Calls, Exported):
-    pass
+    def score(self, *_: object, **__: object) -> None:
+        refuse_export(self.folder, "`score`")
+
+    def attention(self, *_: object, **__: object) -> None:
+        refuse_export(self.folder, "`attention`")
 
 
 def load(model: Place = "copy", device: Any = "auto", step: int | None = None) -> Any:

@@ -20,6 +20,7 @@ from transformer_cli.stopping import Stop
 from transformer_cli.training.diagnosis import diagnose
 from transformer_cli.training.observer import Observer
 from transformer_cli.training.planning import plan_new, recipe_to_train
+from transformer_cli.training.ranks import rank_and_count
 from transformer_cli.training.session import carry_out
 from transformer_cli.views.progress import ProgressView
 
@@ -34,6 +35,8 @@ def train(
     progress: bool = False,
 ) -> Model:
     """Trains a config: a path, a shipped name or a dict. A `parent` run is fine-tuned."""
+    if rank_and_count()[1] > 1:
+        raise InputError("Under torchrun, train with the command: -m transformer_cli train.")
     if not isinstance(overrides, Mapping | None):
         raise InputError('`overrides` takes a dict, as in {"train.steps": 300}.')
     options = [

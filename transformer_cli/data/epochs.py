@@ -15,7 +15,7 @@ MOST_TOKENS_TO_JOIN = 25_000  # in a corpus; a larger one does better without
 class Epochs:
     """Batches are laid out once, over the pairs sorted by width. Epochs shuffle only the ties.
 
-    With `join`, a row of a small corpus may hold two or three pairs, with <s> between them. The model
+    With `join`, a small corpus has rows of two or three pairs, with <s> between them. The model
     must then keep its place in a source that it has never seen, and cannot learn it by heart.
     """
 

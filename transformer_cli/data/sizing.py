@@ -35,8 +35,10 @@ FOR_STRINGS: dict[str, tuple[float, ...]] = {
     "train.batch_tokens": (256, 1024, 704, 1536, 4096),
     "steps": (200, 1050, 3100, 3100, 8000),
 }
-# What a model knows already must be neither decayed nor trained away.
-FINE_TUNING = {"steps": 0.3, "train.muon_lr": 0.25, "train.lr": 0.25, "train.weight_decay": 0.25}
+# Fine-tuning multiplies these, lest what the model knows be trained away. A few sentences show
+# little of a language, so there it must tread more lightly than with strings.
+GENTLER = ("steps", "train.muon_lr", "train.lr", "train.weight_decay")
+FINE_TUNING_PROSE, FINE_TUNING_STRINGS = 0.1, 0.5
 CHOSEN_KEYS = [
     *(key for key in RECIPES if "." in key),
     *(
@@ -70,12 +72,9 @@ def choose_sizes(
 ) -> Iterator[Choice]:
     """Each choice is applied to `settings` before the next is made."""
     tokens = sum(pair.width for pair in pairs)
-    recipe = {
-        key: value * FINE_TUNING.get(key, 1) ** has_parent
-        for key, value in _blend(
-            tokens, RECIPES if codec.is_prose else RECIPES | FOR_STRINGS
-        ).items()
-    }
+    recipe = _blend(tokens, RECIPES if codec.is_prose else RECIPES | FOR_STRINGS)
+    for key in GENTLER if has_parent else ():
+        recipe[key] *= FINE_TUNING_PROSE if codec.is_prose else FINE_TUNING_STRINGS
 
     def rounded(*keys: str, to: float) -> Settings:
         return {key: type(to)(round(round(recipe[key] / to) * to, 6)) for key in keys}
@@ -95,7 +94,7 @@ def choose_sizes(
         rounded("model.dropout", "train.weight_decay", to=0.01),
         "the less data, the more it must be kept from learning it by heart",
     )
-    rates = rounded("train.lr", "train.muon_lr", to=0.001)
+    rates = rounded("train.lr", "train.muon_lr", to=0.0001 if has_parent else 0.001)
     # The recipes' rates are too high for a wider model than theirs, or for AdamW throughout.
     scale = min(1, recipe["model.d_model"] / d_model) / (1 if "train.muon_lr" in settings else 4)
     yield Choice(

@@ -58,14 +58,14 @@ class Exported(Frontend):
             )
         except (RuntimeError, ValueError) as error:
             raise InputError(f"CTranslate2 cannot load {run.path} on {device}: {error}.") from None
-        self._path, self._names = run.path, engine_tokens(self.codec.source)
+        self.folder, self._names = run.path, engine_tokens(self.codec.source)
         self._ids = {name: index for index, name in enumerate(engine_tokens(self.codec.target))}
 
     def hypotheses(
         self, sources: Sequence[Source], search: Search, repeats: Counter[bytes] | None = None
     ) -> list[list[Hypothesis]]:
         if search.temperature or not search.cache:
-            refuse_export(self._path, "`temperature`" if search.temperature else "`cache=False`")
+            refuse_export(self.folder, "`temperature`" if search.temperature else "`cache=False`")
         ids = [source.ids for source in sources]
         found = self._search(ids, search)
         # The engine stops at its first few finished outputs. With few tokens to choose from,
