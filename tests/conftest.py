@@ -1,5 +1,6 @@
 import io
 import json
+import signal
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -81,6 +82,14 @@ def _one_thread():
     torch.set_num_threads(1)
     with mock.patch.dict("os.environ", OMP_NUM_THREADS="1", COLUMNS="80", FORCE_COLOR=""):
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _hang_ups_are_heard():
+    """Even if the tests were started under nohup."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
 
 
 @pytest.fixture(autouse=True)

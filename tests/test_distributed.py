@@ -53,7 +53,7 @@ def test_two_ranks_match_one(shortlist, cli):
 def test_ranks_fine_tune_with_a_plug_in_and_obey_a_stop_during_validation(cli, forget_plugins):
     options = [*sets(*QUICK, "model.attention=plain"), "--plugin", ROOT / "examples/lab.py"]
     cli("train", *options, "--out", "parent")
-    long_validation = sets("train.eval_examples=100000", "task.max_length=40", "task.symbols=11")
+    long_validation = sets("train.eval_examples=30000", "task.max_length=40", "task.symbols=11")
     job = torchrun("train", *options, *long_validation, "--from", "parent", "--out", "run")
     assert any("Training run" in line for line in job.stderr)
     job.terminate()

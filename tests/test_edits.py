@@ -115,7 +115,7 @@ def test_runs_of_edited_code_are_kept_apart(cli, refused):
     lines = run_edited(environment, *train).stderr.splitlines()
     assert sum("without fused attention" in line for line in lines) == 1
     assert list(record_of("runs/copy")["model_edits"]) == ["attention.py"]
-    assert "runs/copy: its model code is other (edited attention.py" in refused(
+    assert "runs/copy: it was trained with other model code (edited attention.py" in refused(
         "decode", "copy", "1"
     )
     assert "other model code" in cli("decode", "runs/copy", "1").err

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from transformer_cli.config.settings import Settings
 from transformer_cli.data.codec import Codec
 from transformer_cli.data.examples import Pair
-from transformer_cli.data.task import Choice
+from transformer_cli.data.task import Choice, TrainingData
 
 # Recipes for corpora of five sizes, in tokens. Any other gets a blend of its two neighbours.
 TOKENS = (300, 7_000, 80_000, 500_000, 5_000_000)
@@ -63,6 +63,7 @@ DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
 
 FEWEST_EPOCHS = 2
 VALIDATIONS = 5
+LONGEST_WAIT = 640  # steps between validations, unless an epoch is longer
 SHORTLIST = 1500
 FEWEST_TO_CHOOSE_BY = 50  # validation examples
 
@@ -116,10 +117,15 @@ def choose_sizes(
     )
 
 
-def choose_validation(steps: int, examples: int, score: str, must_choose: bool) -> Iterator[Choice]:
+def choose_validation(
+    data: TrainingData, examples: int, has_parent: bool, has_patience: bool
+) -> Iterator[Choice]:
     """`examples` counts those that are not trained on."""
-    yield Choice({"train.eval_every": math.ceil(steps / VALIDATIONS)}, "")
-    if examples >= FEWEST_TO_CHOOSE_BY or must_choose:
+    epoch = data.steps_per_epoch or data.steps
+    every = min(math.ceil(data.steps / VALIDATIONS), max(epoch, LONGEST_WAIT))
+    yield Choice({"train.eval_every": epoch if has_patience else every}, "")
+    score = {"bpe": "chrf", "word": "wer"}.get(data.codec.target.kind, "cer")
+    if examples >= FEWEST_TO_CHOOSE_BY or has_parent or has_patience:
         yield Choice({"train.best_by": score}, "that score suits such targets")
     else:
         yield Choice({"train.best_by": "last"}, f"{examples} unseen examples are too few to go by")

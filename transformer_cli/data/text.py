@@ -77,11 +77,9 @@ class TextTask:
             config_from(settings | UNDECIDED, recipe.name), codec, pairs, long
         )
         unseen = data.validation_pool if corpus.held_out else 0
-        score = {"bpe": "chrf", "word": "wer"}.get(codec.target.kind, "cer")
-        must_choose = bool(parent) or "train.patience" in recipe.written
-        choices += _apply(
-            sizing.choose_validation(data.steps, unseen, score, must_choose), settings
-        )
+        has_patience = "train.patience" in recipe.written
+        checks = sizing.choose_validation(data, unseen, bool(parent), has_patience)
+        choices += _apply(checks, settings)
         return replace(data, config=config_from(settings, recipe.name), choices=choices)
 
     def restore(self, config: Config, codec: Codec, digests: Digests) -> TrainingData:

@@ -1,0 +1,60 @@
+seed: 0
+task:
+  name: text
+  train:
+    file: /project/special.tsv
+    columns: auto
+    header: auto
+    quoted: auto
+    delimiter: auto
+  held_out: false
+  tokenizer: auto
+  source_tokenizer: bpe
+  target_tokenizer: bpe
+  vocab_size: 90
+  max_length: 256
+  tokenized: false
+  normalize: true
+  augment: true
+model:
+  d_model: 8
+  heads: 2
+  d_ff: 8
+  encoder_layers: 1
+  decoder_layers: 1
+  dropout: 0.14
+  inner_dropout: 0.0
+  positions: rotary
+  tie_embeddings: true
+  quiet_start: true
+  attention: dot_product
+  norm: pre
+  residuals: true
+  scale_attention: true
+  scale_embeddings: true
+  causal_mask: true
+  padding_mask: true
+train:
+  steps: 100
+  batch_size: 16
+  accumulation: 1
+  optimizer: muon
+  lr: 0.002
+  muon_lr: 0.0035
+  muon_momentum: 0.9
+  muon_iterations: 3
+  schedule: linear
+  warmup_steps: 30
+  weight_decay: 0.02
+  label_smoothing: 0.1
+  shortlist: 0
+  clip_norm: 1.0
+  average_decay: 0.99
+  best_by: chrf
+  patience: 5
+  eval_every: 50
+  eval_examples: 8
+  checkpoint_every: 200
+  snapshots: 0
+  precision: auto
+  threads: auto
