@@ -16,6 +16,7 @@ from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import SharedMemoryStepper, Stepper
 from transformer_cli.fast import attention, loss
 from transformer_cli.fast.dropout import Dropout
+from transformer_cli.fast.generator import InPlaceGenerator, use_in_place_generator
 from transformer_cli.fast.topk import top_k
 from transformer_cli.training.loss import summed_loss
 
@@ -75,6 +76,14 @@ def test_hypotheses_may_share_their_sentences_memory(scheme):
     found = beam_search(SharedMemoryStepper(model, *sources), [9, 3, 12], Search(3))
     for ours, theirs in zip(found, expected, strict=True):
         assert ours == [(h.ids, pytest.approx(h.logprob, abs=1e-4), h.finished) for h in theirs]
+
+
+@torch.inference_mode()
+def test_the_in_place_generator():
+    model, batch = random_model(), random_batch(4, 9)
+    expected = model(*batch.inputs)
+    use_in_place_generator(model)
+    assert type(model.generator) is InPlaceGenerator and model(*batch.inputs).equal(expected)
 
 
 @pytest.mark.parametrize("p", [0.1, 0.5, 0.9])

@@ -123,6 +123,11 @@ def test_a_synthetic_run_of_format_1_is_found_by_its_settings(cli, refused):
     overrides = sets(*record_of("runs/copy")["overrides"])
     assert "Using runs/copy" in cli("decode", "copy", "1", *overrides).err
     assert "runs/copy:" in refused("decode", "copy", "1")
+    for name, length in [("config.yaml", "steps: "), ("run.json", '"train.steps": ')]:
+        path = Path("runs/copy", name)  # as if it had been trained with that format's default
+        path.write_text(path.read_text().replace(f"{length}200", f"{length}100"))
+    others = [setting for setting in record_of("runs/copy")["overrides"] if ".steps" not in setting]
+    assert find_run("copy", others)[0].path == Path("runs/copy")
     assert "runs/text: its data cannot be checked" in refused("decode", text_task(), "a")
 
 

@@ -53,9 +53,13 @@ class ChosenModel:
                 refuse_export(self.run.path, option)
 
     def load_any(self, device: str) -> "Frontend":
-        """On whichever engine suits the folder."""
+        """For decoding alone, on whichever engine suits the folder."""
         if not (self.run and is_export(self.run.path)):
-            return self.load(device)
+            from transformer_cli.fast.generator import use_in_place_generator
+
+            translator = self.load(device)
+            use_in_place_generator(translator.model)
+            return translator
         if self.step is not None:
             refuse_export(self.run.path, "--step")
         from transformer_cli.decoding.engine import Exported

@@ -29,6 +29,8 @@ class Puzzle(ABC):
 
 
 class Copy(Puzzle):
+    defaults: ClassVar = {"train.steps": 120, "train.eval_every": 60}
+
     def solve(self, source: list[str]) -> list[str]:
         return source
 

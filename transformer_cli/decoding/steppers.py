@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
+from transformer_cli import model_code
 from transformer_cli.data.tokenizers import END, START
+from transformer_cli.fast.cache import RoomyKeyValues
 from transformer_cli.fast.topk import top_k
 from transformer_cli.model.cache import KeyValues, LayerCache
 from transformer_cli.model.transformer import Transformer
@@ -49,7 +51,8 @@ class CachedStepper(TextbookStepper):
 
     def __init__(self, model: Transformer, source: Tensor, source_mask: Tensor) -> None:
         super().__init__(model, source, source_mask)
-        self.cache = [LayerCache(KeyValues(), KeyValues()) for _ in model.decoder.layers]
+        growing = KeyValues if model_code.EDITS else RoomyKeyValues
+        self.cache = [LayerCache(growing(), KeyValues()) for _ in model.decoder.layers]
 
     def log_probs(self, prefixes: Tensor) -> Tensor:
         newest = prefixes[:, self.cache[0].target.length :]

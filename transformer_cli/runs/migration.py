@@ -4,6 +4,12 @@ import hashlib
 import json
 from typing import Any
 
+# Format 1 did not record which settings were defaults. These were, and have changed since.
+FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "copy": {"train.steps": 100, "train.eval_every": 50},
+    "add": {"train.steps": 2500},
+}
+
 
 def from_format_1(old: dict[str, Any], folder: str) -> dict[str, Any]:
     """The other files of format 1 are valid in format 2 as they are."""

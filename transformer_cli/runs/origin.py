@@ -10,6 +10,7 @@ from transformer_cli.config.settings import Settings, differences, without_files
 from transformer_cli.data.kinds import settings_for, task_for
 from transformer_cli.errors import InputError
 from transformer_cli.runs.folder import MECHANICAL_KEYS, Run
+from transformer_cli.runs.migration import FORMER_DEFAULTS
 from transformer_cli.runs.provenance import other_code
 from transformer_cli.runs.record import Origin, Parent
 
@@ -115,8 +116,11 @@ class Description:
     def _differences(self, run: Run, settings: Settings) -> dict[str, str]:
         theirs = without_files(run.settings)
         theirs |= {key: run.record.first_settings[key] for key in MECHANICAL_KEYS}
-        if run.record.origin.given is None and "task.held_out" not in self.recipe.written:
-            theirs["task.held_out"] = settings.get("task.held_out")  # format 1 had no say in it
+        if run.record.origin.given is None:
+            former = FORMER_DEFAULTS.get(run.config.task.name, {}) | {"task.held_out": False}
+            for key in former.keys() - self.recipe.written.keys():
+                if key in settings and theirs.get(key) == former[key]:
+                    theirs[key] = settings[key]
         return differences(settings, theirs)
 
     def _own(self, layers: list[Layer]) -> Settings:
