@@ -46,7 +46,7 @@ def test_other_encodings_are_refused(encoding, text):
         list(read_lines(Path("a.txt")))
 
 
-@pytest.mark.parametrize("content", [b"plain", gzip.compress(b"a\n" * 999)[:-9]])
+@pytest.mark.parametrize("content", [b"plain", gzip.compress(b"a\n" * 999, mtime=0)[:-9]])
 def test_a_broken_gzip_file_is_named(content):
     Path("a.gz").write_bytes(content)
     with pytest.raises(InputError, match=r"Cannot read a\.gz"):

@@ -54,7 +54,7 @@ class Add(Puzzle):
 
     defaults: ClassVar = {
         "task.max_length": 6,
-        "train.steps": 3000,
+        "train.steps": 5000,
         "train.batch_size": 64,
         "train.lr": 5e-3,
         "train.muon_lr": 0.02,
