@@ -16,11 +16,11 @@ model:
   # dropout: 0.0           # every batch is new, so there is nothing to overfit
   # positions: sinusoidal  # sinusoidal | learned | rotary | relative | none
 train:
-  # steps: 120
-  # batch_size: 48         # sentences
+  # steps: 60
+  # batch_size: 40         # sentences
   # optimizer: muon        # muon | adamw
   # lr: 0.01               # AdamW's peak rate
-  # muon_lr: 0.015         # Muon's, for the matrices inside the layers
+  # muon_lr: 0.04          # Muon's, for the matrices inside the layers
   # schedule: linear       # linear | inverse_sqrt
   # warmup_steps: 10
-  # eval_every: 60
+  # eval_every: 30

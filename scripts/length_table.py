@@ -14,9 +14,13 @@ from transformer_cli import load
 
 SCHEMES = ["sinusoidal", "learned", "rotary", "relative", "none"]
 SHORT = ["task.max_length=10", "train.steps=300", "train.eval_every=300"]
+AS_REVERSE = [
+    *("train.batch_size=48", "train.clip_norm=1"),
+    *("train.muon_lr=0.015", "train.muon_momentum=0.5", "train.muon_iterations=5"),
+]
 # Each task's settings, and the lengths to test. The first of those is the longest trained.
 TASKS = {
-    "copy": (SHORT, [10, 15, 100]),
+    "copy": ([*SHORT, *AS_REVERSE], [10, 15, 100]),
     "reverse": (SHORT, [10, 15, 100]),
     "sort": (SHORT, [10, 15, 100]),
     "add": (["task.max_length=3", "train.steps=800", "train.eval_every=800"], [3, 4, 6]),

@@ -120,7 +120,7 @@ def test_the_table_marks_the_least_likely_tokens(copy_run, cli):
 
 @pytest.mark.parametrize(("temperature", "top_p"), [(1.0, None), (2.0, None), (1.0, 0.6)])
 def test_sampled_first_tokens_follow_the_models_distribution(temperature, top_p, cli):
-    cli("train", *sets(*QUICK, "train.steps=25"))
+    cli("train", *sets(*QUICK))
     translator, draws = load("runs/copy", "cpu"), 3000
     batch = make_batch([translator.codec.encode_pair("1 2 3", "", "")], translator.device)
     with torch.no_grad():

@@ -104,3 +104,15 @@ def test_a_wrong_conversion_writes_nothing(copy_run, cli, monkeypatch):
     )
     assert "agrees with the run on only" in cli("export", copy_run, "--to", "model", status=1).err
     assert not [*Path().iterdir()]
+
+
+def test_plain_output_over_several_windows_is_the_runs_up_to_a_bad_line(text_run, cli):
+    cli("export", text_run, "--to", "model")
+    lines = [*TEXTS * 3, "one " * 3000]
+    options = ["--batch-size", 2, "--format", "plain"]
+    ours, expected = (
+        cli("decode", model, *options, stdin="\n".join(lines).encode(), status=2)
+        for model in ("model", text_run)
+    )
+    assert ours.out == expected.out and len(ours.out.splitlines()) == 64
+    assert f"line {len(lines)}" in ours.err

@@ -2,10 +2,20 @@
 
 from copy import deepcopy
 from random import Random
+from unittest import mock
 
 import pytest
 import torch
-from helpers import CPU, SCHEMES, random_model, trainer_of
+from helpers import (
+    ABLATIONS,
+    CPU,
+    JSON,
+    SCHEMES,
+    number_pairs,
+    random_model,
+    randomized,
+    trainer_of,
+)
 from torch.nn.attention import SDPBackend
 
 from transformer_cli import load, model_code
@@ -16,8 +26,10 @@ from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import SharedMemoryStepper, Stepper
 from transformer_cli.fast import attention, loss
 from transformer_cli.fast.dropout import Dropout
-from transformer_cli.fast.generator import InPlaceGenerator, use_in_place_generator
+from transformer_cli.fast.generator import InPlaceGenerator, use_fast_generator
 from transformer_cli.fast.topk import top_k
+from transformer_cli.fast.twin import Twin
+from transformer_cli.model.layers import FeedForward
 from transformer_cli.training.loss import summed_loss
 
 
@@ -32,7 +44,7 @@ def assert_same_loss_and_gradients(one, other, models):
     gradients = [
         torch.autograd.grad(v, [*m.parameters()]) for v, m in zip([one, other], models, strict=True)
     ]
-    assert all(torch.allclose(*pair, atol=1e-5) for pair in zip(*gradients, strict=True))
+    assert all(torch.allclose(a.to_dense(), b, atol=1e-5) for a, b in zip(*gradients, strict=True))
 
 
 def test_the_released_model_is_recorded_as_stock_and_keeps_every_trick():
@@ -50,6 +62,45 @@ def test_the_chunked_loss(smoothing, monkeypatch):
         f(model, batch, smoothing) / len(batch.real) for f in (loss.chunked_loss, summed_loss)
     )
     assert_same_loss_and_gradients(*losses, [model, model])
+
+
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize("scheme", ["sinusoidal", "learned", "rotary", "none"])
+def test_the_twin(scheme, tied):
+    model, batch = random_model(positions=scheme, tie_embeddings=tied), random_batch(7, 9)
+    twin, layers = Twin(model, lambda output: layers.append(output)), []
+    losses = (loss.chunked_loss(model, batch, 0.1, twin=twin), summed_loss(model, batch, 0.1))
+    assert_same_loss_and_gradients(*(v / len(batch.real) for v in losses), [model, model])
+    assert len(layers) == len(model.encoder.layers) + len(model.decoder.layers)
+
+
+def test_the_twin_drops_the_values_that_the_model_drops():
+    trainer = trainer_of("copy", "model.dropout=0.3", "model.inner_dropout=0.2")
+    model, batch, losses = randomized(trainer.model).train(), random_batch(7, 9), []
+    for own in (trainer.loss, summed_loss):
+        torch.manual_seed(0)
+        losses.append(own(model, batch) / len(batch.real))
+    assert_same_loss_and_gradients(*losses, [model, model])
+
+
+def uses_twin(*settings):
+    trainer = trainer_of("copy", *settings)
+    with mock.patch.object(
+        Twin, "real_vectors", autospec=True, side_effect=Twin.real_vectors
+    ) as spy:
+        trainer.step(1)
+    return spy.called
+
+
+def test_the_twin_stands_in_only_for_what_it_mirrors(monkeypatch):
+    assert uses_twin() and uses_twin("model.positions=rotary", "model.dropout=0.1")
+    for setting in {*ABLATIONS, "model.positions=relative"} - {"model.scale_embeddings=false"}:
+        assert not uses_twin(setting), setting
+    assert not uses_twin("task.min_length=70", "task.max_length=70")
+    monkeypatch.setattr(
+        FeedForward, "forward", lambda self, x: self.contract(self.expand(x).tanh())
+    )
+    assert not uses_twin()
 
 
 @pytest.mark.parametrize("longest", [9, 3 * attention.SHORT_SENTENCE])
@@ -82,8 +133,16 @@ def test_hypotheses_may_share_their_sentences_memory(scheme):
 def test_the_in_place_generator():
     model, batch = random_model(), random_batch(4, 9)
     expected = model(*batch.inputs)
-    use_in_place_generator(model)
+    use_fast_generator(model)
     assert type(model.generator) is InPlaceGenerator and model(*batch.inputs).equal(expected)
+
+
+def test_plain_output_needs_no_softmax_unless_the_search_does(text_run, cli):
+    texts = [source for source, _ in number_pairs(30)]
+    for options in ([], ["--beam", 3], ["--temperature", 1, "--top-p", 0.8, "--seed", 0]):
+        call = ["decode", text_run, *texts, *options]
+        expected = [row["output"] for row in cli(*call, *JSON).lines]
+        assert cli(*call, "--format", "plain").out.splitlines() == expected
 
 
 @pytest.mark.parametrize("p", [0.1, 0.5, 0.9])

@@ -26,7 +26,7 @@ PAIRS = CORPUS[:4]
 def loss_and_gradient(model, shortlist):
     loss = chunked_loss(model, make_batch(PAIRS, CPU), 0.1, shortlist=shortlist)
     gradients = torch.autograd.grad(loss, list(model.parameters()))
-    return loss.detach(), torch.cat([gradient.flatten() for gradient in gradients])
+    return loss.detach(), torch.cat([gradient.to_dense().flatten() for gradient in gradients])
 
 
 @pytest.mark.parametrize("size", [1, 100, 590])

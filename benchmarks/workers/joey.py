@@ -1,6 +1,7 @@
-"""JoeyNMT's own trainer on the common model: `joey.py throughput|quality`.
+"""JoeyNMT's own trainer: `joey.py throughput`, or `joey.py race [RATE STEPS]`.
 
-It is handed our pieces ready-made, which spares it all tokenising.
+It is handed our pieces ready-made, which spares it all tokenising. In the race it has the
+vocabulary and layers of `multi30k`, and is validated with the clock stopped.
 """
 
 import json
@@ -8,6 +9,8 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +20,22 @@ from joeynmt.builders import WarmupExponentialDecayScheduler
 from joeynmt.config import parse_global_args, set_validation_args
 from joeynmt.prediction import predict, prepare
 from joeynmt.training import TrainManager
+from marks import BLEU
 
 from transformer_cli.config.schema import Config
 from transformer_cli.data.corpus import read_split
 from transformer_cli.data.tokenizers import Tokenizer
 
-SECONDS = {"throughput": 12, "quality": 600}
-WARM_UP_SECONDS = 2
-BATCH_TOKENS = 2048
-SCHEDULE = {"peak_rate": 2e-3, "warmup": 200, "decay_length": 1000, "decay_rate": 0.2}
+WARM_UP_SECONDS, TIMED_SECONDS = 2, 10
+BATCH_TOKENS = 2048  # with padding, which is about half
+PEAK_RATE, STEPS = 2e-3, 2800
+WARM_UP_SHARE, LAST_RATE_SHARE = 0.1, 0.15
+FIRST_VALIDATED_SHARE, VALIDATION_STEPS = 0.7, 200
 
 
 def write_pieces(config: Config, vocabulary: Tokenizer, folder: Path) -> None:
     (folder / "vocabulary").write_text("\n".join(vocabulary.tokens[4:]) + "\n", "utf-8")
-    for name in ("train", "valid", "test"):
+    for name in ("train", "valid"):
         examples = read_split(getattr(config.task, name), name)
         for side, language in enumerate(["en", "de"]):
             lines = [" ".join(vocabulary.names(vocabulary.encode(e[side]))) for e in examples]
@@ -45,7 +50,7 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
         "embeddings": {"embedding_dim": sizes.d_model, "scale": True, "dropout": 0.0},
         "hidden_size": sizes.d_model,
         "ff_size": sizes.d_ff,
-        "dropout": 0.0,  # its dropout is slow, and ten minutes are too few to overfit
+        "dropout": 0.0,  # its dropout is slow, and the race is too short to overfit
         "layer_norm": "pre",
     }
     text = {"level": "word", "voc_file": str(folder / "vocabulary")}
@@ -56,7 +61,6 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
         "data": {
             "train": str(folder / "train"),
             "dev": str(folder / "valid"),
-            "test": str(folder / "test"),
             "src": {"lang": "en", **text},
             "trg": {"lang": "de", **text},
         },
@@ -69,7 +73,7 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
         "training": {
             "optimizer": "adam",
             "adam_betas": [0.9, 0.98],
-            "learning_rate": SCHEDULE["peak_rate"] / SCHEDULE["warmup"],  # for the first step
+            "learning_rate": 1e-5,  # for the first step
             "learning_rate_min": 1e-8,
             "scheduling": "warmupinversesquareroot",  # replaced in `main`
             "clip_grad_norm": 1.0,
@@ -78,7 +82,7 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
             "batch_type": "token",
             "batch_size": BATCH_TOKENS,
             "epochs": 1000,
-            "validation_freq": 10**9,
+            "validation_freq": VALIDATION_STEPS,
             "early_stopping_metric": "loss",
         },
         "testing": {"beam_size": 5, "beam_alpha": 1.0, "max_output_length": 80},
@@ -90,14 +94,52 @@ def bleu(pieces: list[list[str]], references: list[str]) -> float:
     return sacrebleu.corpus_bleu(outputs, [references], tokenize="none", force=True).score
 
 
+def throughput(trainer: TrainManager, train: Callable[[], None]) -> dict[str, float]:
+    readings = []
+
+    def read(*_: object) -> None:
+        readings.append((time.perf_counter(), trainer.stats.total_tokens))
+        if len(readings) == 2:
+            raise KeyboardInterrupt  # its trainer's own way to stop
+        signal.alarm(TIMED_SECONDS)
+
+    signal.signal(signal.SIGALRM, read)
+    signal.alarm(WARM_UP_SECONDS)
+    train()
+    (began, first), (ended, last) = readings
+    return {"target tokens/s": (last - first) / (ended - began)}
+
+
+def race(
+    trainer: TrainManager, train: Callable[[], None], score: Callable[[], float], steps: int
+) -> dict[str, float]:
+    figures, zero = {}, time.perf_counter()
+
+    def validate(_: object) -> None:
+        nonlocal zero
+        if trainer.stats.steps >= FIRST_VALIDATED_SHARE * steps:
+            seconds = time.perf_counter() - zero
+            figures.update({"training, s": seconds, "steps": trainer.stats.steps, "BLEU": score()})
+            print(figures, file=sys.stderr)
+            if figures["BLEU"] >= BLEU or trainer.stats.steps >= steps:
+                raise KeyboardInterrupt
+            zero = time.perf_counter() - seconds
+
+    trainer._validate = validate
+    train()
+    return figures
+
+
 def main() -> None:
-    work, ours = sys.argv[1], data_of(COMMON_MODEL)
+    is_race = sys.argv[1] == "race"
+    rate, steps = (float(sys.argv[2]), int(sys.argv[3])) if sys.argv[2:] else (PEAK_RATE, STEPS)
+    ours = data_of("multi30k" if is_race else COMMON_MODEL)
     config = ours.config
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_pieces(config, ours.codec.source, folder)
         args = parse_global_args(joey_config(config, folder), rank=0, mode="train")
-        model, train, valid, test = prepare(args, rank=0, mode="train")
+        model, pairs, valid, _ = prepare(args, rank=0, mode="train")
         shared = {"model": model, "device": args.device, "n_gpu": 0, "autocast": args.autocast}
         trainer = TrainManager(
             **shared,
@@ -108,25 +150,17 @@ def main() -> None:
             dev_args=set_validation_args(args.test),
         )
         # Its own schedule, built here because its builder leaves out the optimiser.
-        trainer.scheduler = WarmupExponentialDecayScheduler(trainer.optimizer, **SCHEDULE)
-        marks = []
+        warmup = round(WARM_UP_SHARE * steps)
+        trainer.scheduler = WarmupExponentialDecayScheduler(
+            trainer.optimizer, rate, steps - warmup, warmup, LAST_RATE_SHARE
+        )
+        references = [example.target for example in read_split(config.task.valid, "valid")]
 
-        def mark(*_: object) -> None:
-            marks.append((time.perf_counter(), trainer.stats.total_tokens))
-            if len(marks) == 2:
-                raise KeyboardInterrupt  # its trainer's own way to stop
-            signal.alarm(SECONDS[work] - WARM_UP_SECONDS)
+        def score() -> float:
+            return bleu(predict(**shared, data=valid, args=args.test)[3], references)
 
-        signal.signal(signal.SIGALRM, mark)
-        signal.alarm(WARM_UP_SECONDS)
-        trainer.train_and_validate(train, valid)
-        (began, first), (ended, last) = marks
-        figures = {"target tokens/s": (last - first) / (ended - began)}
-        if work == "quality":
-            for split, data in [("valid", valid), ("test", test)]:
-                pieces = predict(**shared, data=data, args=args.test)[3]
-                examples = read_split(getattr(config.task, split), split)
-                figures[f"{split} BLEU"] = bleu(pieces, [example.target for example in examples])
+        train = partial(trainer.train_and_validate, pairs, valid)
+        figures = race(trainer, train, score, steps) if is_race else throughput(trainer, train)
     print(json.dumps(figures))
 
 

@@ -125,9 +125,10 @@ def decode(
     chosen.check(search)
     if trace and chosen.run:
         refuse_export(chosen.run.path, "--trace")
-    work = (
-        partial(_trace, chosen.load(device)) if trace else partial(_decode, chosen.load_any(device))
-    )
+    if trace:
+        work = partial(_trace, chosen.load(device))
+    else:
+        work = partial(_decode, chosen.load_any(device, search, shows_logprobs=format != "plain"))
     if search.seed != seed:
         note(f"Sampling with --seed {search.seed}.")
     if source.typed:
@@ -199,7 +200,7 @@ def _decode(translator: "Frontend", source: Input, search: Search, format: str) 
 
 def _checked(translator: "Frontend", path: Path, where: str) -> Iterator[object]:
     for number, line in enumerate(read_lines(path), start=1):
-        yield translator.encode(line, f"{where} {number}")
+        yield translator.codec.might_refuse(line) and translator.encode(line, f"{where} {number}")
 
 
 def _trace(translator: "Translator", source: Input, search: Search, format: str) -> None:

@@ -97,7 +97,7 @@ def evaluate(
         examples = chosen.examples(split.value, samples)
         what = f"the {split} split"
     chosen.check(search)
-    translator = chosen.load_any(device)
+    translator = chosen.load_any(device, search, shows_logprobs=False)
 
     from transformer_cli.decoding.streaming import decode_stream
     from transformer_cli.evaluation.mistakes import commonest_substitutions, worst_mistakes
@@ -106,7 +106,8 @@ def evaluate(
     from transformer_cli.views.evaluation import show_evaluation, show_mistakes
 
     for example in examples:
-        translator.encode(example.source, example.where)
+        if translator.codec.might_refuse(example.source):
+            translator.encode(example.source, example.where)
     decoded = []
     with tqdm(total=len(examples), unit="line", leave=False, delay=0.5, disable=None) as bar:
         for results in decode_stream(translator, (e.source for e in examples), search, "example"):

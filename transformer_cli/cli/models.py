@@ -52,20 +52,21 @@ class ChosenModel:
             if is_given and self.run:
                 refuse_export(self.run.path, option)
 
-    def load_any(self, device: str) -> "Frontend":
-        """For decoding alone, on whichever engine suits the folder."""
+    def load_any(self, device: str, search: Search, shows_logprobs: bool) -> "Frontend":
+        """For that search alone, on whichever engine suits the folder."""
+        needs_logprobs = shows_logprobs or search.beam > 1 or bool(search.temperature)
         if not (self.run and is_export(self.run.path)):
-            from transformer_cli.fast.generator import use_in_place_generator
+            from transformer_cli.fast.generator import use_fast_generator
 
             translator = self.load(device)
-            use_in_place_generator(translator.model)
+            use_fast_generator(translator.model, needs_logprobs)
             return translator
         if self.step is not None:
             refuse_export(self.run.path, "--step")
         from transformer_cli.decoding.engine import Exported
 
         note(f"Using {self.run.path}, on CTranslate2.")
-        return Exported(self.run, device)
+        return Exported(self.run, device, needs_logprobs)
 
     def load(self, device: str) -> "Translator":
         from transformer_cli.decoding.translator import Translator

@@ -50,7 +50,7 @@ LengthPenalty = Annotated[
         "--length-penalty",
         metavar="X",
         help="Beam search ranks by logprob / length^X.",
-        show_default="1",
+        show_default="the run's",
     ),
 ]
 MaxLength = Annotated[

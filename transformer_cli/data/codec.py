@@ -8,8 +8,10 @@ from transformer_cli import limits
 from transformer_cli.data.examples import Pair
 from transformer_cli.data.habits import Habits
 from transformer_cli.data.placeholders import PLACEHOLDERS, Hidden, Placeholders, hide, reveal
-from transformer_cli.data.tokenizers import Tokenizer, stored_tokenizer, tidy
+from transformer_cli.data.tokenizers import Symbols, Tokenizer, stored_tokenizer, tidy
 from transformer_cli.errors import InputError
+
+MOST_TOKENS_PER_BYTE = 8  # a quote may be respelled as ` &quot; `
 
 
 class Source(NamedTuple):
@@ -37,6 +39,11 @@ class Codec:
     def sentences(self, line: str) -> list[str]:
         """The parts of a line that the model takes one at a time."""
         return self.habits.sentences(self.habits.plainly(line)) if self.habits else [line]
+
+    def might_refuse(self, line: str) -> bool:
+        """A quick look at a line from a file, which spares most lines a trial encoding."""
+        is_long = len(line.encode()) * MOST_TOKENS_PER_BYTE > limits.SENTENCE_TOKENS
+        return is_long or isinstance(self.source, Symbols)
 
     def encode_source(self, text: str, where: str) -> Source:
         if self.habits:

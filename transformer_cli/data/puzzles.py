@@ -29,7 +29,16 @@ class Puzzle(ABC):
 
 
 class Copy(Puzzle):
-    defaults: ClassVar = {"train.steps": 120, "train.eval_every": 60}
+    defaults: ClassVar = {
+        "train.steps": 60,
+        "train.eval_every": 30,
+        "train.eval_examples": 500,
+        "train.batch_size": 40,
+        "train.muon_lr": 0.04,
+        "train.muon_momentum": 0.0,
+        "train.muon_iterations": 3,
+        "train.clip_norm": 0.1,  # so that late, small gradients count as much as early ones
+    }
 
     def solve(self, source: list[str]) -> list[str]:
         return source

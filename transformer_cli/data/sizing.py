@@ -20,7 +20,6 @@ RECIPES: dict[str, tuple[float, ...]] = {
     "train.muon_lr": (0.03, 0.04, 0.02, 0.007, 0.005),
     "train.lr": (0.02, 0.02, 0.01, 0.005, 0.003),
     "train.muon_momentum": (0.9, 0.9, 0.9, 0.9, 0.9),
-    "train.muon_iterations": (3, 3, 3, 5, 5),
     "train.batch_tokens": (256, 1024, 1024, 1536, 4096),
     "steps": (200, 1050, 2800, 2200, 8000),
 }
@@ -28,12 +27,10 @@ RECIPES: dict[str, tuple[float, ...]] = {
 FOR_STRINGS: dict[str, tuple[float, ...]] = {
     "model.dropout": (0.1, 0.2, 0.15, 0.1, 0.1),
     "train.weight_decay": (0.1, 0.5, 0.05, 0.05, 0.05),
-    "train.muon_lr": (0.03, 0.04, 0.01, 0.007, 0.005),
+    "train.muon_lr": (0.03, 0.04, 0.013, 0.007, 0.005),
     "train.lr": (0.02, 0.02, 0.005, 0.005, 0.003),
     "train.muon_momentum": (0.9, 0.9, 0.95, 0.95, 0.95),
-    "train.muon_iterations": (3, 3, 5, 5, 5),
-    "train.batch_tokens": (256, 1024, 704, 1536, 4096),
-    "steps": (200, 1050, 3100, 3100, 8000),
+    "steps": (200, 1050, 2200, 3100, 8000),
 }
 # Fine-tuning multiplies these, lest what the model knows be trained away. A few sentences show
 # little of a language, so there it must tread more lightly than with strings.
@@ -55,6 +52,7 @@ DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
     "task.augment": True,
     "model.inner_dropout": 0.0,
     "model.positions": "rotary",
+    "train.muon_iterations": 3,
     "train.warmup_steps": 30,
     "train.label_smoothing": 0.1,
     "train.average_decay": 0.99,
@@ -101,7 +99,6 @@ def choose_sizes(
     yield Choice(
         {key: float(f"{rate * scale:.2g}") for key, rate in rates.items()}
         | rounded("train.muon_momentum", to=0.01)
-        | rounded("train.muon_iterations", to=1)
         | rounded("train.batch_tokens", to=64),
         "these suit a model of that width",
     )

@@ -1,11 +1,12 @@
 """An exported model, run by CTranslate2 behind the same text front end."""
 
+import math
 import os
 import re
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -39,7 +40,10 @@ def engine_tokens(tokenizer: Tokenizer) -> list[str]:
 
 
 class Exported(Frontend):
-    def __init__(self, run: Run, device: str) -> None:
+    works_in_background = True
+
+    def __init__(self, run: Run, device: str, needs_logprobs: bool = True) -> None:
+        """Without `needs_logprobs`, greedy search is spared the softmax, and they are NaN."""
         check_engine()
         import ctranslate2
 
@@ -58,12 +62,13 @@ class Exported(Frontend):
             )
         except (RuntimeError, ValueError) as error:
             raise InputError(f"CTranslate2 cannot load {run.path} on {device}: {error}.") from None
+        self._needs_logprobs = needs_logprobs
         self.folder, self._names = run.path, engine_tokens(self.codec.source)
         self._ids = {name: index for index, name in enumerate(engine_tokens(self.codec.target))}
 
     def hypotheses(
         self, sources: Sequence[Source], search: Search, repeats: Counter[bytes] | None = None
-    ) -> list[list[Hypothesis]]:
+    ) -> Iterator[list[Hypothesis]]:
         if search.temperature or not search.cache:
             refuse_export(self.folder, "`temperature`" if search.temperature else "`cache=False`")
         ids = [source.ids for source in sources]
@@ -72,10 +77,10 @@ class Exported(Frontend):
         # poor short ones can fill that list before the best one ends.
         if search.beam > 1 and len(self._ids) < SMALL_VOCABULARY:
             greedy = self._search(ids, replace(search, beam=1, n_best=None, length_penalty=None))
-            found = [one + other for one, other in zip(found, greedy, strict=True)]
-        return [self._ranked(own, search) if own[1:] else own for own in found]
+            found = (one + other for one, other in zip(found, greedy, strict=True))
+        return (self._ranked(own, search) if own[1:] else own for own in found)
 
-    def _search(self, sources: Sequence[list[int]], search: Search) -> list[list[Hypothesis]]:
+    def _search(self, sources: Sequence[list[int]], search: Search) -> Iterator[list[Hypothesis]]:
         order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
         most = min(search.batch_size, max(1, MOST_HYPOTHESES // search.beam))
         pending: dict[int, Any] = {}
@@ -84,13 +89,13 @@ class Exported(Frontend):
             jobs = self._start([sources[index] for index in batch], search)
             pending.update(zip(batch, jobs, strict=True))
             order = order[len(batch) :]
-        found = []
-        for index, source in enumerate(sources):
-            own, limit = self._read(pending[index], search), self.output_limit(source, search)
-            # A batch has one limit, and barring <pad> and <s> would alter the log-probabilities.
-            if any(len(h.ids) + h.finished > limit or min(h.ids, default=END) < END for h in own):
-                own = self._search_alone(source, search)
-            found.append(own)
+        return (self._checked(source, pending[i], search) for i, source in enumerate(sources))
+
+    def _checked(self, source: list[int], job: Any, search: Search) -> list[Hypothesis]:
+        """A batch has one limit, and barring <pad> and <s> would alter the log-probabilities."""
+        found, limit = self._read(job, search), self.output_limit(source, search)
+        if any(len(h.ids) + h.finished > limit or min(h.ids, default=END) < END for h in found):
+            return self._search_alone(source, search)
         return found
 
     def _search_alone(self, source: list[int], search: Search) -> list[Hypothesis]:
@@ -117,7 +122,7 @@ class Exported(Frontend):
             max_decoding_length=self.output_limit(batch[0], search),
             suppress_sequences=barred,
             return_end_token=True,
-            return_scores=True,
+            return_scores=self._needs_logprobs,
         )
 
     def _read(self, job: Any, search: Search) -> list[Hypothesis]:
@@ -126,7 +131,7 @@ class Exported(Frontend):
             Hypothesis.of(
                 [self._ids[name] for name in names], score * len(names) ** _penalty(search)
             )
-            for names, score in zip(result.hypotheses, result.scores, strict=True)
+            for names, score in zip(result.hypotheses, result.scores or [math.nan], strict=True)
         ]
 
     def _ranked(self, hypotheses: list[Hypothesis], search: Search) -> list[Hypothesis]:

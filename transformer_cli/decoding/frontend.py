@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, product
 from typing import Any
 
@@ -36,6 +36,8 @@ class Decoded(Output):
 
 
 class Frontend(ABC):
+    works_in_background = False
+
     def __init__(self, codec: Codec, config: Config, lengths: Lengths, run: Run | None) -> None:
         """`run` is None for fresh weights."""
         self.codec, self.config, self.lengths, self.run = codec, config, lengths, run
@@ -44,8 +46,13 @@ class Frontend(ABC):
     @abstractmethod
     def hypotheses(
         self, sources: Sequence[Source], search: Search, repeats: Counter[bytes] | None = None
-    ) -> list[list[Hypothesis]]:
+    ) -> Iterable[list[Hypothesis]]:
         """Each source's outputs, best first."""
+
+    @property
+    def length_penalty(self) -> float:
+        result = self.run and self.run.record.result
+        return result.length_penalty if result else Search().penalty
 
     @property
     def digests(self) -> dict[str, str]:
@@ -69,13 +76,26 @@ class Frontend(ABC):
         repeats: Counter[bytes] | None = None,
     ) -> list[Decoded]:
         """Errors name a text by `where` and its number, counting from `first`."""
+        return list(self.start_search(texts, search, where, first, repeats))
+
+    def start_search(
+        self,
+        texts: Sequence[str],
+        search: Search,
+        where: str,
+        first: int,
+        repeats: Counter[bytes] | None,
+    ) -> Iterator[Decoded]:
+        """An engine that works in the background goes on until the results are read."""
+        if search.beam > 1 and search.length_penalty is None:
+            search = replace(search, length_penalty=self.length_penalty)
         texts = [text.rstrip("\r\n") for text in texts]
         lines = [self.encode(text, f"{where} {n}") for n, text in enumerate(texts, start=first)]
         found = iter(self.hypotheses([*chain(*lines)], search, repeats))
-        return [
+        return (
             self._decoded(text, line, [next(found) for _ in line], search)
             for text, line in zip(texts, lines, strict=True)
-        ]
+        )
 
     def encode(self, line: str, where: str) -> list[Source]:
         """A line's sentences. An empty line has none."""
@@ -98,8 +118,10 @@ class Frontend(ABC):
                 )
                 for h in hypotheses[:count]
             ]
-            joined = (_joined(*parts) for parts in product(outputs, own))
-            outputs = sorted(joined, key=lambda output: -output.score)[:count]
+            if source is not line[0]:
+                joined = (_joined(*parts) for parts in product(outputs, own))
+                own = sorted(joined, key=lambda output: -output.score)[:count]
+            outputs = own
         return Decoded(
             **vars(outputs[0]),
             source=text,

@@ -28,7 +28,7 @@ class Search:
     n_best: int | None = None
     length_penalty: float | None = None
     max_length: int | None = None  # tokens, </s> included; None follows each source's length
-    batch_size: int = 128
+    batch_size: int = 256
     cache: bool = True
     temperature: float | None = None  # above 0, samples
     top_p: float | None = None

@@ -1,6 +1,7 @@
 """Runs a search over any number of sources, with the fastest stepper that is right."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from random import Random
@@ -29,6 +30,7 @@ from transformer_cli.model.transformer import Transformer
 # A batch closes early at either of these, so that long lines and wide beams fit in memory.
 MOST_ATTENTION_CELLS = 2**24
 MOST_HYPOTHESIS_TOKENS = 2**16
+MOST_CPU_HYPOTHESES = 640  # more would leave its caches
 
 
 class Searcher:
@@ -81,6 +83,9 @@ class Searcher:
             spelling = self.spelling if search.n_best else tuple
             return beam_search(stepper, own_limits, search, spelling)
 
+        if self.device.type == "cpu":
+            most = max(1, MOST_CPU_HYPOTHESES // search.beam)
+            search = replace(search, batch_size=min(search.batch_size, most))
         widths = [len(source) + 1 for source in sources]
         batches = [*batches_by_length(widths, search)][::-1]  # the slowest start first
         results = map_over_cores(search_batch, batches, self.device)

@@ -1,5 +1,8 @@
 """Dropout that draws fewer random numbers on a CPU, where they are most of its cost."""
 
+import math
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -12,12 +15,15 @@ class Dropout(nn.Dropout):
             return x
         if not x.is_cpu or self.p == 1:
             return super().forward(x)
-        # Each 64-bit draw decides four values.
-        bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: x.numel()].view(x.shape).float()
-        dropped = int(self.p * LEVELS)
-        scale = draws.ge_(dropped - LEVELS // 2).mul_(LEVELS / (LEVELS - dropped))
-        return (x * scale).to(x.dtype)
+        return (x * keep_factors(x.shape, self.p)).to(x.dtype)
+
+
+def keep_factors(shape: Sequence[int], rate: float) -> Tensor:
+    """0 or 1 / (1 - rate) for each value. Each 64-bit draw decides four."""
+    size, dropped = math.prod(shape), int(rate * LEVELS)
+    bits = torch.empty(size // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+    draws = bits.view(torch.int16)[:size].view(shape).float()
+    return draws.ge_(dropped - LEVELS // 2).mul_(LEVELS / (LEVELS - dropped))
 
 
 def use_fast_dropout(model: nn.Module) -> None:

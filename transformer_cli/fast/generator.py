@@ -1,4 +1,4 @@
-"""Log-probabilities written over their logits, which spares decoding its largest copy."""
+"""Generators that spare decoding its largest copy, or the softmax altogether."""
 
 import torch
 from torch import Tensor
@@ -15,7 +15,14 @@ class InPlaceGenerator(Generator):
         return torch.log_softmax(logits, dim=-1, out=logits if in_place else None)
 
 
-def use_in_place_generator(model: Transformer) -> None:
+class RankingGenerator(Generator):
+    """Logits put the tokens in the same order, which is all that greedy search needs."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.projection(x)
+
+
+def use_fast_generator(model: Transformer, needs_logprobs: bool = True) -> None:
     """Only for a model that no code of a user's can reach: a hook might keep the logits."""
     if not (model_code.EDITS or registry.FILES):
-        model.generator.__class__ = InPlaceGenerator
+        model.generator.__class__ = InPlaceGenerator if needs_logprobs else RankingGenerator

@@ -4,6 +4,8 @@ An update, a clip, an average or a sum over ranks is then a few large operations
 hundreds of small ones, and matrices of one shape form a stack without being copied.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
@@ -33,14 +35,22 @@ class FlatParameters:
         self.weights = torch.cat([tensor.detach().flatten() for tensor in self._tensors.values()])
         self.gradients = torch.zeros_like(self.weights)
         self._gradients = self.by_name(self.gradients)
-        self.use(self.weights)
+        self._use(self.weights)
 
     def by_name(self, flat: Tensor) -> dict[str, Tensor]:
         """Views into any tensor that is laid out like `weights`."""
         return {name: flat[self._parts[name]].view(t.shape) for name, t in self._tensors.items()}
 
-    def use(self, flat: Tensor) -> None:
-        """Has the model compute with these weights."""
+    @contextmanager
+    def using(self, flat: Tensor) -> Iterator[None]:
+        """Has the model compute with these weights for a while."""
+        self._use(flat)
+        try:
+            yield
+        finally:
+            self._use(self.weights)
+
+    def _use(self, flat: Tensor) -> None:
         for name, view in self.by_name(flat).items():
             self._tensors[name].data = view
 
@@ -56,7 +66,7 @@ class FlatParameters:
             if tensor.grad is None or not tensor.requires_grad:
                 own.zero_()
             elif tensor.grad is not own:
-                tensor.grad = own.copy_(tensor.grad)
+                tensor.grad = own.copy_(tensor.grad.to_dense())
         return self.gradients
 
     def frozen_parts(self) -> list[slice]:

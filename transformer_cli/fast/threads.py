@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import torch
 
+from transformer_cli.fast.memory import keep_freed_memory
+
 MOST_WORKERS = 4  # more would mostly wait for that lock
 
 Item = TypeVar("Item")
@@ -23,7 +25,7 @@ def map_over_cores(
     workers = min(threads, len(items), MOST_WORKERS)
     if device.type != "cpu" or workers < 2:
         return [work(item) for item in items]
-    _raise_mmap_threshold()
+    keep_freed_memory()
     try:
         with ThreadPoolExecutor(
             workers, initializer=torch.set_num_threads, initargs=(threads // workers,)
@@ -31,11 +33,3 @@ def map_over_cores(
             return list(pool.map(work, items))
     finally:
         torch.set_num_threads(threads)
-
-
-def _raise_mmap_threshold() -> None:
-    """Once glibc has freed a block, of up to 32 MiB, it reuses memory for all smaller ones.
-
-    Until then a step's large tensors get fresh pages from the kernel, which is slow.
-    """
-    torch.empty(31 * 2**20, dtype=torch.uint8)

@@ -6,7 +6,16 @@ from typing import Any
 
 # Format 1 did not record which settings were defaults. These were, and have changed since.
 FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
-    "copy": {"train.steps": 100, "train.eval_every": 50},
+    "copy": {
+        "train.steps": 100,
+        "train.eval_every": 50,
+        "train.eval_examples": 1000,
+        "train.batch_size": 48,
+        "train.muon_lr": 0.015,
+        "train.muon_momentum": 0.5,
+        "train.muon_iterations": 5,
+        "train.clip_norm": 1.0,
+    },
     "add": {"train.steps": 2500},
 }
 

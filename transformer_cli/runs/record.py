@@ -85,6 +85,7 @@ class Result(Stored):
     seen_in_training: int | None  # of those examples; None if it was not counted
     scores: Scores  # of the kept weights
     telling_scores: list[str]  # those that say something about this data
+    length_penalty: float = 1.0  # for beam search, chosen on validation
 
 
 class Record(Stored):

@@ -8,6 +8,7 @@ import torch
 
 from transformer_cli.config.schema import Config
 from transformer_cli.errors import InputError
+from transformer_cli.fast.memory import keep_freed_memory
 from transformer_cli.runs.record import Environment
 from transformer_cli.training.distributed import Ranks
 
@@ -22,6 +23,7 @@ def set_up_hardware(config: Config, ranks: Ranks) -> Environment:
     # and a resumed run must round as an unbroken one does after its first validation.
     threads = config.train.threads
     torch.set_num_threads(torch.get_num_threads() if threads == "auto" else threads)
+    keep_freed_memory()
     precision = config.train.precision
     if precision == "auto":
         pays = has_native_bf16(device) and config.model.d_model >= NARROWEST_FOR_BF16

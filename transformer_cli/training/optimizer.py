@@ -1,11 +1,12 @@
 """AdamW, and Muon for the layers' matrices.
 
-They are written out here because building a `torch.optim` optimiser imports torch's compiler,
-which takes about as long as the default run trains, and because its Muon cannot stack matrices.
+No `torch.optim` optimiser is built, because that imports torch's compiler, which takes about as
+long as the default run trains, and because its Muon cannot stack matrices.
 """
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from transformer_cli.config.schema import TrainConfig
 from transformer_cli.fast.parameters import FlatParameters, Groups
@@ -70,12 +71,26 @@ class Optimizer:
 
     def _adamw(self, start: int, step: int, rate: float) -> None:
         first, second = ADAM_BETAS
-        weights, gradient = self.parameters.weights, self.parameters.gradients[start:]
-        momentum = self.momentum[start:].lerp_(gradient, 1 - first)
-        variance = self.variance[start:].mul_(second).addcmul_(gradient, gradient, value=1 - second)
-        deviation = (variance / (1 - second**step)).sqrt_().add_(ADAM_EPSILON)
-        weights[start : self.parameters.matrices_end].mul_(1 - rate * self.train.weight_decay)
-        weights[start:].addcdiv_(momentum, deviation, value=-rate / (1 - first**step))
+        flats = (self.parameters.weights, self.parameters.gradients, self.momentum, self.variance)
+        end = self.parameters.matrices_end
+        for part, decay in [(slice(start, end), self.train.weight_decay), (slice(end, None), 0.0)]:
+            weights, gradients, momentum, variance = (flat[part] for flat in flats)
+            adamw(
+                [weights],
+                [gradients],
+                [momentum],
+                [variance],
+                max_exp_avg_sqs=[],
+                state_steps=[weights.new_full((), step - 1)],
+                lr=rate,
+                beta1=first,
+                beta2=second,
+                eps=ADAM_EPSILON,
+                weight_decay=decay,
+                amsgrad=False,
+                maximize=False,
+                fused=True,
+            )
 
 
 def orthogonalize(matrices: Tensor, iterations: int, dtype: torch.dtype) -> Tensor:

@@ -18,7 +18,7 @@ from transformer_cli.devices import seeded
 from transformer_cli.errors import Interrupted, WorkError
 from transformer_cli.fast.attention import use_fused_attention
 from transformer_cli.fast.dropout import use_fast_dropout
-from transformer_cli.fast.loss import chunked_loss, chunked_loss_fits
+from transformer_cli.fast.loss import fastest_loss
 from transformer_cli.fast.parameters import FlatParameters
 from transformer_cli.fast.shortlist import draw_shortlist, listing_chances
 from transformer_cli.runs.folder import WEIGHTS, MetricsRow, Run
@@ -60,11 +60,11 @@ class Trainer:
         self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         self.model = fresh_model(data.config, data.codec, data.lengths).to(ranks.device)
         for layer in (*self.model.encoder.layers, *self.model.decoder.layers):
-            layer.register_forward_hook(self._heed_stop)
+            layer.register_forward_hook(lambda _layer, _inputs, output: self._heed_stop(output))
         use_fast_dropout(self.model)
         use_fused_attention(self.model)
-        fits = chunked_loss_fits(data.config.model, summed_loss)
-        self.loss: Callable[..., Tensor] = chunked_loss if fits else summed_loss
+        self.loss = fastest_loss(self.model, summed_loss, self._heed_stop)
+        fits = self.loss is not summed_loss
         size, vocabulary = self.train.shortlist, len(data.codec.target)
         listed = fits and 0 < size < vocabulary
         self._chances = listing_chances(data.pairs, vocabulary, size) if listed else None
@@ -116,13 +116,13 @@ class Trainer:
                 self._validate_if_due(run)
                 if progress.step % self.train.checkpoint_every == 0 and not self._is_over():
                     self._checkpoint(run)
+            self._checkpoint(run)
+            if run:
+                self._finish(run)
         except Abandoned:
             self._checkpoint(run)
             message = f"Stopped after step {progress.step:,}, and saved it."
             raise Interrupted(self.stop.signal, message) from None
-        self._checkpoint(run)
-        if run:
-            self._finish(run)
 
     def step(self, step: int) -> tuple[Tensor, int]:
         """One update. Gives the loss summed over the global batch, and its count of tokens."""
@@ -165,7 +165,7 @@ class Trainer:
         name = " ".join(map(str, [purpose, self.data.config.seed, *numbers]))
         return Random(name).getrandbits(63)
 
-    def _heed_stop(self, _layer: object, _inputs: object, output: Tensor) -> None:
+    def _heed_stop(self, output: Tensor) -> None:
         """After each layer, forwards and backwards, so that no step or search delays a stop."""
         self.stop.check()
         if isinstance(output, Tensor) and output.requires_grad:
@@ -204,11 +204,8 @@ class Trainer:
 
     def _validate(self, run: Run) -> None:
         progress, best_by = self.progress, self.train.best_by
-        self.parameters.use(self.candidate)
-        try:
+        with self.parameters.using(self.candidate):
             scores, kept = self.validator.scores(), progress.kept_scores
-        finally:
-            self.parameters.use(self.parameters.weights)
         self._finite(scores.loss)
         is_new_best = best_by == "last" or not kept or merit(scores, best_by) > merit(kept, best_by)
         progress.stale_validations = 0 if is_new_best else progress.stale_validations + 1
@@ -249,7 +246,10 @@ class Trainer:
     def _finish(self, run: Run) -> None:
         progress = self.progress
         assert progress.kept_scores, "the last step is always validated"
-        self._save_weights(run, run.path / WEIGHTS, self.state.get("best", self.candidate))
+        kept = self.state.get("best", self.candidate)
+        with self.parameters.using(kept):
+            length_penalty = self.validator.length_penalty(progress.kept_scores)
+        self._save_weights(run, run.path / WEIGHTS, kept)
         run.replace_metrics(progress.metrics)  # makes the appended rows durable
         measured = progress.kept_scores.model_dump(exclude_none=True)
         result = Result(
@@ -257,11 +257,12 @@ class Trainer:
             kept_step=progress.kept_step,
             stopped_early=progress.step < self.data.steps,
             parameters=sum(parameter.numel() for parameter in self.model.parameters()),
-            train_seconds=round(progress.seconds, 3),
+            train_seconds=round(time.perf_counter() - self._clock_zero, 3),
             validation_examples=len(self.data.validation),
             seen_in_training=self.data.seen_in_training,
             scores=progress.kept_scores,
             telling_scores=[name for name in self.validator.metrics.telling if name in measured],
+            length_penalty=length_penalty,
         )
         finish_run(run, result)
 

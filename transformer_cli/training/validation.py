@@ -1,14 +1,16 @@
 """Scoring the model on the validation examples."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 
 from transformer_cli.data.batches import make_batch
 from transformer_cli.data.task import TrainingData
+from transformer_cli.decoding.frontend import Decoded
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.searcher import batches_by_length
 from transformer_cli.decoding.translator import Translator
@@ -18,6 +20,8 @@ from transformer_cli.runs.record import Scores
 from transformer_cli.stopping import Stop, interruptibly
 
 SHOWN_OUTPUTS = 3
+PENALTY_BEAM, PENALTY_STEP, HIGHEST_PENALTY = 5, 0.25, 3.0
+FEWEST_FOR_PENALTY, LEAST_BLEU_FOR_PENALTY = 200, 5  # examples; below these, it would be noise
 
 
 class Validator:
@@ -33,17 +37,50 @@ class Validator:
 
     def scores(self) -> Scores:
         """The loss is teacher-forced and unsmoothed. Every other score is from greedy decoding."""
+        with self._evaluating():
+            loss = self._mean_loss()
+        if not math.isfinite(loss):
+            return Scores(loss=loss, exact_match=0.0)
+        outputs = self._outputs(Search())
+        self.first_outputs = [output.output for output in outputs[:SHOWN_OUTPUTS]]
+        return Scores(loss=loss, **self._scored(outputs, self.names))
+
+    def length_penalty(self, scores: Scores) -> float:
+        """Steps up from 1, or else down, while beam search gains BLEU. `scores` are the model's."""
+        best = Search().penalty
+        if (
+            "bleu" not in self.metrics.telling
+            or len(self.references) < FEWEST_FOR_PENALTY
+            or (scores.bleu or 0) < LEAST_BLEU_FOR_PENALTY
+            or scores.exact_match > 0.5  # such a model knows how long its outputs should be
+        ):
+            return best
+
+        @cache
+        def bleu(penalty: float) -> float:
+            outputs = self._outputs(Search(PENALTY_BEAM, length_penalty=penalty))
+            return self._scored(outputs, {"bleu"})["bleu"]
+
+        for step in (PENALTY_STEP, -PENALTY_STEP):
+            while 0 <= best + step <= HIGHEST_PENALTY and bleu(best + step) > bleu(best):
+                best += step
+        return best
+
+    def _outputs(self, search: Search) -> list[Decoded]:
+        with self._evaluating():
+            return self.translator.search([e.source for e in self.data.validation], search)
+
+    def _scored(self, outputs: list[Decoded], names: set[str]) -> dict[str, float]:
+        score = partial(self.metrics.scores, outputs, self.references, names)
+        return interruptibly(score, self.stop)
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
         self.model.eval()
         try:
-            loss = self._mean_loss()
-            if not math.isfinite(loss):
-                return Scores(loss=loss, exact_match=0.0)
-            outputs = self.translator.search([e.source for e in self.data.validation], Search())
+            yield
         finally:
             self.model.train()
-        self.first_outputs = [output.output for output in outputs[:SHOWN_OUTPUTS]]
-        score = partial(self.metrics.scores, outputs, self.references, self.names)
-        return Scores(loss=loss, **interruptibly(score, self.stop))
 
     @torch.inference_mode()
     def _mean_loss(self) -> float:

@@ -53,6 +53,8 @@ def show_summary(run: Run, result: Result, warning: str | None, format: str) -> 
         for name in result.telling_scores
         if name != "exact_match"
     ]
+    if result.length_penalty != 1:
+        rows.append(("length penalty", f"{result.length_penalty:g} for beam search, by BLEU"))
     if not run.config.model.causal_mask:
         lesson = "with no causal mask it may read the answer, which decoding cannot"
         rows.append(("teacher-forced loss", f"{scores.loss:.3f}: {lesson}"))

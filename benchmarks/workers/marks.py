@@ -1,0 +1,5 @@
+"""The scores that the contestants race to, all on validation data."""
+
+EXACT_MATCH = 0.999  # copy
+WORD_ERROR = 0.10  # French pronunciation, greedy
+BLEU = 35.0  # Multi30k, beam 5
