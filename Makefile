@@ -25,7 +25,7 @@ picture: $(INSTALLED)
 	$(BIN)/python scripts/make_picture.py docs/picture.svg
 
 bench: $(DEV_INSTALLED) $(PEERS_INSTALLED)
-	$(BIN)/transformer-cli fetch multi30k
+	for name in multi30k g2p scan; do $(BIN)/transformer-cli fetch $$name || exit; done
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 $(INSTALLED): pyproject.toml constraints.txt
@@ -37,7 +37,8 @@ $(DEV_INSTALLED): $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-$(PEERS_INSTALLED): pyproject.toml constraints.txt benchmarks/peers.txt
+$(PEERS_INSTALLED): pyproject.toml constraints.txt benchmarks/peers.txt benchmarks/peers-bare.txt
 	test -x .venv-peers/bin/pip || $(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --constraint constraints.txt --editable . -r benchmarks/peers.txt
+	.venv-peers/bin/pip install --quiet --no-deps -r benchmarks/peers-bare.txt
 	touch $@

@@ -11,6 +11,7 @@ train:
   shortlist: 0
   muon_lr: 0.01
   muon_momentum: 0.95
+  average_decay: 0.99
   warmup_steps: 100
   weight_decay: 0.05
   eval_every: 500

@@ -7,6 +7,7 @@ Every measurement is a fresh process. Contestants take turns, so that noise meet
 """
 
 import argparse
+import compileall
 import json
 import os
 import statistics
@@ -21,8 +22,11 @@ COMMON_MODEL = Path(__file__).parent / "common-model.yaml"
 WORKERS = Path(__file__).parent / "workers"
 PROGRAM = [sys.executable, "-m", "transformer_cli"]
 
-ORDER = ["start", "copy", "throughput", "quality", "decode", "export", "cache", "scale"]
-RUN_ONCE = ["quality", "export", "scale"]
+ORDER = [
+    *("copy", "g2p", "multi30k"),  # time to a fixed score
+    *("start", "optimizer", "throughput", "quality", "decode", "export", "cache", "scale"),
+]
+RUN_ONCE = ["multi30k", "optimizer", "quality", "export", "scale"]
 NEED_A_MODEL = ["decode", "export", "cache", "scale"]
 
 Commands = dict[str, list[str]]
@@ -46,6 +50,16 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
             "ours": ours("copy_task.py", "ours", "{n}"),
             "x-transformers": peer("copy_task.py", "x-transformers", "{n}"),
         },
+        "g2p": {
+            "ours": ours("race.py", "g2p", "{n}"),
+            "Yoyodyne, LSTM": peer("yoyo.py", "lstm", "{n}"),
+            "Yoyodyne, Transformer": peer("yoyo.py", "transformer", "{n}"),
+        },
+        "multi30k": {
+            "ours": ours("race.py", "multi30k", "{n}"),
+            "JoeyNMT": peer("joey.py", "race"),
+        },
+        "optimizer": {"ours": ours("optimizer_share.py")},
         "throughput": {
             "ours": ours("throughput.py", "ours"),
             "ours, multi30k": ours("throughput.py", "ours", "multi30k"),
@@ -64,10 +78,7 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
             for work in ("train", "decode")
             for times in (1, 10)
         },
-        "quality": {
-            "ours, multi30k": ours("quality.py", f"{scratch}/multi30k"),
-            "JoeyNMT": peer("joey.py", "quality"),
-        },
+        "quality": {"ours": ours("quality.py", f"{scratch}/multi30k")},
     }
 
 
@@ -109,6 +120,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.only) - set(ORDER):
         parser.error(f"no contest is named {min(unknown)}; there are {', '.join(ORDER)}")
+    # As installing does. Where Python writes no bytecode, every start would otherwise compile.
+    compileall.compile_dir(Path(__file__).parent.parent / "transformer_cli", quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         everything = contests(options.peers, options.model, scratch)
         for name in options.only or ORDER:

@@ -1,11 +1,12 @@
-# Multi30k at its best: the same model, trained five times as long and regularised harder.
+# Multi30k at its best: the same model, trained over three times as long and regularised harder.
 extends: multi30k
 model:
   dropout: 0.25
 train:
-  epochs: 35
+  epochs: 31
   batch_tokens: 2048
-  shortlist: 2000
-  weight_decay: 0.15
+  shortlist: 1600
+  weight_decay: 0.18
   average_decay: 0.998
+  eval_every: 2000
   patience: 0

@@ -26,14 +26,14 @@ model:
   positions: rotary
   tie_embeddings: true
 train:
-  epochs: 7
+  epochs: 9
   batch_tokens: 1536
-  shortlist: 1500
+  shortlist: 1200
   lr: 0.005
-  muon_lr: 0.007
-  muon_iterations: 5
+  muon_lr: 0.008
   muon_momentum: 0.9
   warmup_steps: 30
-  weight_decay: 0.1
-  eval_every: 1000
+  weight_decay: 0.25
+  average_decay: 0.995
+  eval_every: 1400
   eval_examples: 1014     # all of them

@@ -9,6 +9,7 @@ import sys
 
 import torch
 from common import data_of, our_trainer, timed
+from marks import EXACT_MATCH
 
 from transformer_cli.data.batches import make_batch
 from transformer_cli.data.examples import Pair
@@ -16,9 +17,9 @@ from transformer_cli.data.task import TrainingData
 from transformer_cli.data.tokenizers import END, PAD, START
 from transformer_cli.training.schedule import rate_factor
 
-STEPS = [40, 50, 60, 80, 100, 125, 160, 200, 250, 320, 400, 500, 640, 800]
-MARK = 0.999
+STEPS = [25, 32, 40, 50, 60, 80, 100, 125, 160, 200, 250, 320, 400, 500, 640, 800]
 PEER_RATE = 4e-3
+PEER_SETTINGS = ["train.batch_size=48"]
 PEER_OPTIONS = {"attn_flash": True, "ff_relu_squared": True}
 
 
@@ -69,8 +70,9 @@ def main() -> None:
     contestant, seed = {"ours": ours, "x-transformers": x_transformers}[sys.argv[1]], sys.argv[2]
     for steps in STEPS:
         settings = [f"seed={seed}", f"train.steps={steps}", "train.eval_examples=2000"]
+        settings += PEER_SETTINGS if contestant is x_transformers else []
         seconds, exact = contestant(data_of("copy", *settings))
-        if exact >= MARK:
+        if exact >= EXACT_MATCH:
             print(json.dumps({"training to 99.9%, s": seconds, "steps": steps}))
             return
     sys.exit("The mark was never reached.")

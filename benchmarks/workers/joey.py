@@ -4,7 +4,9 @@ It is handed our pieces ready-made, which spares it all tokenising. In the race 
 vocabulary and layers of `multi30k`, and is validated with the clock stopped.
 """
 
+import ctypes
 import json
+import platform
 import signal
 import sys
 import tempfile
@@ -25,7 +27,9 @@ from marks import BLEU
 from transformer_cli.config.schema import Config
 from transformer_cli.data.corpus import read_split
 from transformer_cli.data.tokenizers import Tokenizer
+from transformer_cli.fast.memory import M_TRIM_THRESHOLD
 
+M_MMAP_MAX = -4
 WARM_UP_SECONDS, TIMED_SECONDS = 2, 10
 BATCH_TOKENS = 2048  # with padding, which is about half
 PEAK_RATE, STEPS = 2e-3, 2800
@@ -82,6 +86,7 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
             "batch_type": "token",
             "batch_size": BATCH_TOKENS,
             "epochs": 1000,
+            "logging_freq": 20,
             "validation_freq": VALIDATION_STEPS,
             "early_stopping_metric": "loss",
         },
@@ -131,6 +136,9 @@ def race(
 
 
 def main() -> None:
+    if platform.libc_ver()[0] == "glibc":  # its logits are larger than our own setting covers
+        ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
     is_race = sys.argv[1] == "race"
     rate, steps = (float(sys.argv[2]), int(sys.argv[3])) if sys.argv[2:] else (PEAK_RATE, STEPS)
     ours = data_of("multi30k" if is_race else COMMON_MODEL)

@@ -1,0 +1,52 @@
+"""Our training time to a fixed validation score: `race.py g2p|multi30k SEED`.
+
+A decaying rate needs the number of steps in advance, so the model is trained afresh with ever more
+steps. Only the steps of the first one that reaches the mark are timed.
+"""
+
+import json
+import sys
+
+from common import data_of, our_trainer, timed
+from marks import BLEU, WORD_ERROR
+
+from transformer_cli.decoding.options import Search
+from transformer_cli.training.trainer import Trainer
+
+# A sprint needs higher rates and less regularisation than the config's full run.
+SPRINTS = {
+    "g2p": ["model.d_model=64", "model.dropout=0.05", "train.muon_lr=0.03", "train.lr=0.01"],
+    "multi30k": ["model.dropout=0", "train.batch_tokens=1024"],
+}
+STEPS = {"g2p": [500, 600, 700, 850, 1000, 1200], "multi30k": [900, 1100, 1300, 1600]}
+
+
+def reaches_mark(name: str, trainer: Trainer) -> bool:
+    validator, sources = trainer.validator, [e.source for e in trainer.data.validation]
+    trainer.model.eval()
+    with trainer.parameters.using(trainer.candidate):
+        outputs = validator.translator.search(sources, Search(1 if name == "g2p" else 5))
+    scores = validator.metrics.scores(outputs, validator.references, ["exact_match", "bleu"])
+    print(trainer.data.steps, scores, file=sys.stderr)
+    if name == "g2p":
+        return round(1 - scores["exact_match"], 6) <= WORD_ERROR
+    return scores["bleu"] >= BLEU
+
+
+def train(trainer: Trainer) -> float:
+    return timed(lambda: [trainer.step(step + 1) for step in range(trainer.data.steps)])[0]
+
+
+def main() -> None:
+    name, seed = sys.argv[1:]
+    for steps in STEPS[name]:
+        trainer = our_trainer(data_of(name, *SPRINTS[name], f"seed={seed}", f"train.steps={steps}"))
+        seconds = train(trainer)
+        if reaches_mark(name, trainer):
+            print(json.dumps({"training, s": seconds, "steps": steps}))
+            return
+    sys.exit("The mark was never reached.")
+
+
+if __name__ == "__main__":
+    main()
