@@ -14,11 +14,16 @@ from transformer_cli.decoding.options import Search
 from transformer_cli.training.trainer import Trainer
 
 # A sprint needs higher rates and less regularisation than the config's full run.
+SPRINT = ["model.dropout=0", "train.lr=0.01", "train.muon_momentum=0.9"]
 SPRINTS = {
-    "g2p": ["model.d_model=64", "model.dropout=0.05", "train.muon_lr=0.03", "train.lr=0.01"],
-    "multi30k": ["model.dropout=0", "train.batch_tokens=1024"],
+    "g2p": [*SPRINT, "model.d_model=64", "train.muon_lr=0.035", "train.weight_decay=0.1"],
+    "multi30k": [
+        *SPRINT,
+        *("train.batch_tokens=1024", "train.shortlist=800", "train.average_decay=0.98"),
+        *("train.muon_lr=0.012", "train.weight_decay=0.2"),
+    ],
 }
-STEPS = {"g2p": [500, 600, 700, 850, 1000, 1200], "multi30k": [900, 1100, 1300, 1600]}
+STEPS = {"g2p": [300, 370, 450, 550, 700, 900], "multi30k": [800, 1000, 1250, 1600]}
 
 
 def reaches_mark(name: str, trainer: Trainer) -> bool:

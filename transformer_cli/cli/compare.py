@@ -85,6 +85,10 @@ def _decoded(
     examples = common_examples(
         {name: own.examples(split.value, None) for name, own in chosen.items()}
     )
+    penalties = {run.record.result.length_penalty for run in runs if run.record.result}
+    if search.beam > 1 and search.length_penalty is None and len(penalties) > 1:
+        listed = ", ".join(f"{penalty:g}" for penalty in sorted(penalties))
+        note(f"Each run has its own length penalty ({listed}). --length-penalty gives them one.")
     sources = [example.source for example in examples]
     outputs = {name: own.load(device).search(sources, search) for name, own in chosen.items()}
     return on_split(

@@ -1,6 +1,6 @@
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -180,7 +180,7 @@ def _decode(translator: "Frontend", source: Input, search: Search, format: str) 
     from transformer_cli.views.decoding import Caveats, show_decoded
 
     # A file is checked whole first, so that a bad line is met before any output.
-    total = sum(1 for _ in _checked(translator, source.file, source.where)) if source.file else None
+    total = _count_checked_lines(translator, source.file, source.where) if source.file else None
     caveats, references = Caveats(translator), iter(source.references or [])
     disable = True if source.typed else None
     with tqdm(total=total, unit="line", leave=False, delay=0.5, disable=disable) as bar:
@@ -198,9 +198,12 @@ def _decode(translator: "Frontend", source: Input, search: Search, format: str) 
     caveats.report()
 
 
-def _checked(translator: "Frontend", path: Path, where: str) -> Iterator[object]:
+def _count_checked_lines(translator: "Frontend", path: Path, where: str) -> int:
+    number = 0
     for number, line in enumerate(read_lines(path), start=1):
-        yield translator.codec.might_refuse(line) and translator.encode(line, f"{where} {number}")
+        if translator.codec.might_refuse(line):
+            translator.encode(line, f"{where} {number}")
+    return number
 
 
 def _trace(translator: "Translator", source: Input, search: Search, format: str) -> None:

@@ -111,14 +111,14 @@ class Frontend(ABC):
         self, text: str, line: list[Source], found: list[list[Hypothesis]], search: Search
     ) -> Decoded:
         count, outputs = search.n_best or 1, [Output("", 0.0, True, 0.0)]
-        for source, hypotheses in zip(line, found, strict=True):
+        for index, (source, hypotheses) in enumerate(zip(line, found, strict=True)):
             own = [
                 Output(
                     self.codec.decode(h.ids, source), h.logprob, h.finished, h.score(search.penalty)
                 )
                 for h in hypotheses[:count]
             ]
-            if source is not line[0]:
+            if index:
                 joined = (_joined(*parts) for parts in product(outputs, own))
                 own = sorted(joined, key=lambda output: -output.score)[:count]
             outputs = own

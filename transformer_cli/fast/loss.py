@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from transformer_cli import model_code
 from transformer_cli.data.batches import Batch
+from transformer_cli.fast.dropout import use_fast_dropout
 from transformer_cli.fast.probe import agree, probe
 from transformer_cli.fast.shortlist import Shortlist
 from transformer_cli.fast.twin import Twin, has_twin
@@ -26,7 +27,8 @@ def fastest_loss(
     """The first that gives the value and the gradients of the `plain` loss."""
     if model_code.EDITS.keys() & {"generator.py", "transformer.py"}:
         return plain
-    small, batch = probe(model.config)
+    small, batch = probe(model.config, dropout=0.25)
+    use_fast_dropout(small)
 
     def outcome(loss: Callable[..., Tensor]) -> Tensor:
         mean = loss(small.train(), batch, 0.1) / len(batch.real)

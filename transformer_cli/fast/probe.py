@@ -21,10 +21,12 @@ D_K = 8
 SHORT, LONG = 9, 300
 
 
-def probe(config: ModelConfig) -> tuple[Transformer, Batch]:
+def probe(config: ModelConfig, dropout: float = 0.0) -> tuple[Transformer, Batch]:
     """The batch has two pairs. One source is padded, and neither target is."""
     length = LONG if model_code.EDITS or registry.PARTS else SHORT
-    narrow = replace(config, d_model=D_K * config.heads, d_ff=D_K, dropout=0.0, inner_dropout=0.0)
+    narrow = replace(
+        config, d_model=D_K * config.heads, d_ff=D_K, dropout=dropout, inner_dropout="auto"
+    )
     with seeded(0), torch.no_grad():
         model = Transformer(narrow, VOCABULARY, None, length)
         for parameter in model.parameters():  # biases of 0 and gains of 1 would hide differences

@@ -57,7 +57,12 @@ class Twin:
         return vectors.index_select(0, batch.real % length * sentences + batch.real // length)
 
     def _stack(
-        self, stack: Encoder | Decoder, tokens: Tensor, mask: Tensor, *source: Tensor
+        self,
+        stack: Encoder | Decoder,
+        tokens: Tensor,
+        mask: Tensor,
+        memory: Tensor | None = None,
+        padding: Tensor | None = None,
     ) -> Tensor:
         (sentences, length), embeddings = tokens.shape, stack.embeddings
         positions, by_head = torch.arange(length), (-1, sentences * self.heads, self.d_k)
@@ -78,8 +83,8 @@ class Twin:
                 query, key = (self._turned(m, normed, turns) for m in (block.query, block.key))
             parts = (query, key, block.value(normed))
             x = added(x, self._attend(block, mask, *(t.view(by_head) for t in parts)))
-            if source:
-                block, (memory, padding) = layer.cross_attention, source
+            if memory is not None and padding is not None:
+                block = layer.cross_attention
                 parts = (block.query(layer.cross_norm(x)), block.key(memory), block.value(memory))
                 x = added(x, self._attend(block, padding, *(t.view(by_head) for t in parts)))
             feed = layer.feed_forward

@@ -35,7 +35,11 @@ class ParentRun:
             )
         if difference := other_code(run.record):
             raise InputError(f"{run.path} cannot be fine-tuned: {difference}.")
-        record = Parent(folder=str(run.path), weights_digest=file_digest(run.store / WEIGHTS))
+        record = Parent(
+            folder=str(run.path),
+            weights_digest=file_digest(run.store / WEIGHTS),
+            length_penalty=run.record.result.length_penalty,
+        )
         return cls(
             run, record, Inheritance(run.settings, run.read_codec(), run.record.lengths), remarks
         )

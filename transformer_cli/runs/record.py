@@ -37,6 +37,7 @@ class Parent(Stored):
 
     folder: str
     weights_digest: str
+    length_penalty: float = 1.0
 
 
 class Environment(Stored):

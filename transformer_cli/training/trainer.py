@@ -64,13 +64,14 @@ class Trainer:
         use_fast_dropout(self.model)
         use_fused_attention(self.model)
         self.loss = fastest_loss(self.model, summed_loss, self._heed_stop)
-        fits = self.loss is not summed_loss
+        is_chunked = self.loss is not summed_loss
         size, vocabulary = self.train.shortlist, len(data.codec.target)
-        listed = fits and 0 < size < vocabulary
+        listed = is_chunked and 0 < size < vocabulary
         self._chances = listing_chances(data.pairs, vocabulary, size) if listed else None
         self.validator = Validator(self.model, data, self.loss, self.stop)
         self.lost_tricks = [*self.validator.translator.lost_tricks]
-        self.lost_tricks += [] if fits else ["the chunked loss", *["train.shortlist"] * bool(size)]
+        if not is_chunked:
+            self.lost_tricks += ["the chunked loss", *["train.shortlist"] * bool(size)]
         self.parameters = FlatParameters(parameter_groups(self.model))
         self.optimizer = Optimizer(self.parameters, self.train, self.dtype)
         # With the progress, these are all that a resume needs.
@@ -247,8 +248,11 @@ class Trainer:
         progress = self.progress
         assert progress.kept_scores, "the last step is always validated"
         kept = self.state.get("best", self.candidate)
-        with self.parameters.using(kept):
-            length_penalty = self.validator.length_penalty(progress.kept_scores)
+        length_penalty = run.record.parent.length_penalty if run.record.parent else 1.0
+        if self.validator.can_choose_penalty(progress.kept_scores):
+            self.observer.note("Choosing the length penalty for beam search.")
+            with self.parameters.using(kept):
+                length_penalty = self.validator.length_penalty(length_penalty)
         self._save_weights(run, run.path / WEIGHTS, kept)
         run.replace_metrics(progress.metrics)  # makes the appended rows durable
         measured = progress.kept_scores.model_dump(exclude_none=True)

@@ -21,7 +21,8 @@ from transformer_cli.stopping import Stop, interruptibly
 
 SHOWN_OUTPUTS = 3
 PENALTY_BEAM, PENALTY_STEP, HIGHEST_PENALTY = 5, 0.25, 3.0
-FEWEST_FOR_PENALTY, LEAST_BLEU_FOR_PENALTY = 200, 5  # examples; below these, it would be noise
+FEWEST_FOR_PENALTY, MOST_FOR_PENALTY = 200, 2000  # examples
+LEAST_BLEU_FOR_PENALTY = 5
 
 
 class Validator:
@@ -45,20 +46,22 @@ class Validator:
         self.first_outputs = [output.output for output in outputs[:SHOWN_OUTPUTS]]
         return Scores(loss=loss, **self._scored(outputs, self.names))
 
-    def length_penalty(self, scores: Scores) -> float:
-        """Steps up from 1, or else down, while beam search gains BLEU. `scores` are the model's."""
-        best = Search().penalty
-        if (
-            "bleu" not in self.metrics.telling
-            or len(self.references) < FEWEST_FOR_PENALTY
-            or (scores.bleu or 0) < LEAST_BLEU_FOR_PENALTY
-            or scores.exact_match > 0.5  # such a model knows how long its outputs should be
-        ):
-            return best
+    def can_choose_penalty(self, scores: Scores) -> bool:
+        """`scores` are the model's. One that is mostly exact knows how long to make its outputs."""
+        return (
+            "bleu" in self.metrics.telling
+            and len(self.references) >= FEWEST_FOR_PENALTY
+            and (scores.bleu or 0) >= LEAST_BLEU_FOR_PENALTY
+            and scores.exact_match <= 0.5
+        )
+
+    def length_penalty(self, start: float) -> float:
+        """Steps up from `start`, or else down, while beam search gains BLEU."""
+        best = start
 
         @cache
         def bleu(penalty: float) -> float:
-            outputs = self._outputs(Search(PENALTY_BEAM, length_penalty=penalty))
+            outputs = self._outputs(Search(PENALTY_BEAM, length_penalty=penalty), MOST_FOR_PENALTY)
             return self._scored(outputs, {"bleu"})["bleu"]
 
         for step in (PENALTY_STEP, -PENALTY_STEP):
@@ -66,12 +69,12 @@ class Validator:
                 best += step
         return best
 
-    def _outputs(self, search: Search) -> list[Decoded]:
+    def _outputs(self, search: Search, most: int | None = None) -> list[Decoded]:
         with self._evaluating():
-            return self.translator.search([e.source for e in self.data.validation], search)
+            return self.translator.search([e.source for e in self.data.validation[:most]], search)
 
     def _scored(self, outputs: list[Decoded], names: set[str]) -> dict[str, float]:
-        score = partial(self.metrics.scores, outputs, self.references, names)
+        score = partial(self.metrics.scores, outputs, self.references[: len(outputs)], names)
         return interruptibly(score, self.stop)
 
     @contextmanager

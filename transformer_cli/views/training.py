@@ -54,7 +54,7 @@ def show_summary(run: Run, result: Result, warning: str | None, format: str) -> 
         if name != "exact_match"
     ]
     if result.length_penalty != 1:
-        rows.append(("length penalty", f"{result.length_penalty:g} for beam search, by BLEU"))
+        rows.append(("length penalty", f"{result.length_penalty:g} for beam search"))
     if not run.config.model.causal_mask:
         lesson = "with no causal mask it may read the answer, which decoding cannot"
         rows.append(("teacher-forced loss", f"{scores.loss:.3f}: {lesson}"))
