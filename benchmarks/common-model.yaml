@@ -9,6 +9,7 @@ train:
   epochs: 9
   batch_tokens: 2048
   shortlist: 0
+  lr: 0.005
   muon_lr: 0.01
   muon_momentum: 0.95
   average_decay: 0.99

@@ -26,14 +26,14 @@ model:
   positions: rotary
   tie_embeddings: true
 train:
-  epochs: 9
+  steps: 2330             # nearly eight epochs
   batch_tokens: 1536
-  shortlist: 1200
-  lr: 0.005
-  muon_lr: 0.008
+  shortlist: 1000
+  lr: 0.007
+  muon_lr: 0.011
   muon_momentum: 0.9
   warmup_steps: 30
-  weight_decay: 0.25
+  weight_decay: 0.22
   average_decay: 0.995
-  eval_every: 1400
+  eval_every: 1200
   eval_examples: 1014     # all of them

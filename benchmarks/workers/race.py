@@ -23,7 +23,7 @@ SPRINTS = {
         *("train.muon_lr=0.012", "train.weight_decay=0.2"),
     ],
 }
-STEPS = {"g2p": [300, 370, 450, 550, 700, 900], "multi30k": [800, 1000, 1250, 1600]}
+STEPS = {"g2p": [300, 370, 450, 550, 700, 900], "multi30k": [900, 1100, 1350, 1600]}
 
 
 def reaches_mark(name: str, trainer: Trainer) -> bool:
