@@ -16,12 +16,12 @@ RECIPES: dict[str, tuple[float, ...]] = {
     "model.encoder_layers": (2, 2, 2, 3, 4),
     "model.decoder_layers": (2, 2, 2, 3, 3),
     "model.dropout": (0.1, 0.2, 0.2, 0.1, 0.1),
-    "train.weight_decay": (0.1, 0.5, 0.3, 0.22, 0.05),
-    "train.muon_lr": (0.03, 0.04, 0.02, 0.011, 0.005),
-    "train.lr": (0.02, 0.02, 0.01, 0.007, 0.003),
+    "train.weight_decay": (0.1, 0.5, 0.3, 0.25, 0.05),
+    "train.muon_lr": (0.03, 0.04, 0.02, 0.008, 0.005),
+    "train.lr": (0.02, 0.02, 0.01, 0.005, 0.003),
     "train.muon_momentum": (0.9, 0.9, 0.9, 0.9, 0.9),
     "train.batch_tokens": (256, 1024, 1024, 1536, 4096),
-    "steps": (200, 1050, 2800, 2350, 8000),
+    "steps": (200, 1050, 2800, 2600, 8000),
 }
 # Thousands of short strings are learned best with their exceptions, which decay would wear away.
 FOR_STRINGS: dict[str, tuple[float, ...]] = {
