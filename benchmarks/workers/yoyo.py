@@ -21,10 +21,11 @@ from yoyodyne import data, models
 
 FRENCH = "data/g2p/fre_{}.tsv"
 SETTINGS = {
-    "transformer": {"width": 128, "hidden": 256, "layers": 2, "dropout": 0.1, "rate": 3e-3},
-    "lstm": {"width": 64, "hidden": 128, "layers": 1, "dropout": 0.2, "rate": 1e-2},
+    "transformer": {"width": 128, "hidden": 256, "layers": 2, "dropout": 0.1, "rate": 2e-3},
+    "lstm": {"width": 64, "hidden": 128, "layers": 1, "dropout": 0.1, "rate": 7e-3},
 }
-SHARED = {"batch": 64, "epochs": 20, "warmup": 0.1}
+EPOCHS = {"transformer": 20, "lstm": 10}
+SHARED = {"batch": 64, "warmup": 0.1}
 
 
 class Clock(lightning.Callback):
@@ -74,7 +75,8 @@ def build(kind: str, own: dict[str, Any], words: data.DataModule) -> lightning.L
 
 def main() -> None:
     kind, seed, *changes = sys.argv[1:]
-    own = SHARED | SETTINGS[kind] | {k: json.loads(v) for k, v in (c.split("=") for c in changes)}
+    own = SHARED | SETTINGS[kind] | {"epochs": EPOCHS[kind]}
+    own |= {k: json.loads(v) for k, v in (c.split("=") for c in changes)}
     lightning.seed_everything(int(seed), verbose=False)
     rows = [
         line.split("\t") for line in Path(FRENCH.format("train")).read_text("utf-8").split("\n")

@@ -23,6 +23,7 @@ SHOWN_OUTPUTS = 3
 PENALTY_BEAM, PENALTY_STEP, HIGHEST_PENALTY = 5, 0.25, 3.0
 FEWEST_FOR_PENALTY, MOST_FOR_PENALTY = 200, 2000  # examples
 LEAST_BLEU_FOR_PENALTY = 5
+PENALTY_BATCH = 40  # a larger one would set the peak memory of the whole training
 
 
 class Validator:
@@ -61,7 +62,8 @@ class Validator:
 
         @cache
         def bleu(penalty: float) -> float:
-            outputs = self._outputs(Search(PENALTY_BEAM, length_penalty=penalty), MOST_FOR_PENALTY)
+            search = Search(PENALTY_BEAM, length_penalty=penalty, batch_size=PENALTY_BATCH)
+            outputs = self._outputs(search, MOST_FOR_PENALTY)
             return self._scored(outputs, {"bleu"})["bleu"]
 
         for step in (PENALTY_STEP, -PENALTY_STEP):
