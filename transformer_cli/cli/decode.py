@@ -201,8 +201,7 @@ def _decode(translator: "Frontend", source: Input, search: Search, format: str) 
 def _count_checked_lines(translator: "Frontend", path: Path, where: str) -> int:
     number = 0
     for number, line in enumerate(read_lines(path), start=1):
-        if translator.codec.might_refuse(line):
-            translator.encode(line, f"{where} {number}")
+        translator.check_line(line, f"{where} {number}")
     return number
 
 

@@ -106,8 +106,7 @@ def evaluate(
     from transformer_cli.views.evaluation import show_evaluation, show_mistakes
 
     for example in examples:
-        if translator.codec.might_refuse(example.source):
-            translator.encode(example.source, example.where)
+        translator.check_line(example.source, example.where)
     decoded = []
     with tqdm(total=len(examples), unit="line", leave=False, delay=0.5, disable=None) as bar:
         for results in decode_stream(translator, (e.source for e in examples), search, "example"):

@@ -102,6 +102,11 @@ class Frontend(ABC):
         sentences = self.codec.sentences(line)
         return [self.codec.encode_source(text, where) for text in sentences if text.strip()]
 
+    def check_line(self, line: str, where: str) -> None:
+        """Raises now what `encode` would raise later."""
+        if self.codec.might_refuse(line):
+            self.encode(line, where)
+
     def output_limit(self, source: Sequence[int], search: Search) -> int:
         return search.max_length or min(
             self.lengths.output_limit(len(source)), limits.OUTPUT_TOKENS

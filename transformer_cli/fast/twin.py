@@ -1,4 +1,4 @@
-"""The unedited model's training pass, with the same weights in half as many operations.
+"""The unedited model's training pass, with the same weights and fewer copies.
 
 Vectors are laid out position first, as (position × batch, d_model). The heads of all sentences
 then form one stack of matrices without being copied.

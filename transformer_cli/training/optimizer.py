@@ -1,7 +1,7 @@
 """AdamW, and Muon for the layers' matrices.
 
-No `torch.optim` optimiser is built, because that imports torch's compiler, which takes about as
-long as the default run trains, and because its Muon cannot stack matrices.
+No `torch.optim` optimiser is built, because that imports torch's compiler, which is slow to load,
+and because its Muon cannot stack matrices.
 """
 
 import torch
