@@ -6,6 +6,9 @@ import pytest
 from helpers import JSON, QUICK, ROOT, code_blocks, number_pairs, sets, text_task
 
 from transformer_cli import load
+from transformer_cli.data.examples import Lengths
+from transformer_cli.decoding.engine import QUEUED_PER_CORE
+from transformer_cli.decoding.options import Search
 from transformer_cli.exporting import converter
 
 TEXTS = [source for source, _ in number_pairs(20)] + ["", "One Ж </s>", "two " * 30]
@@ -116,3 +119,21 @@ def test_plain_output_over_several_windows_is_the_runs_up_to_a_bad_line(text_run
     )
     assert ours.out == expected.out and len(ours.out.splitlines()) == 64
     assert f"line {len(lines)}" in ours.err
+
+
+def test_each_line_has_its_own_limit_within_a_batch(text_run, cli, monkeypatch):
+    cli("export", text_run, "--to", "model")
+    monkeypatch.setattr(Lengths, "output_limit", lambda _, length: 1 + length // 2)
+    ours, expected = (cli("decode", m, *TEXTS, "--format", "plain") for m in ("model", text_run))
+    assert ours.out == expected.out
+    assert ours.err.splitlines()[-1] == expected.err.splitlines()[-1]
+    assert "cut at the length limit" in ours.err
+
+
+def test_little_is_queued_so_that_a_stop_is_soon_obeyed(text_run, cli, monkeypatch):
+    cli("export", text_run, "--to", "model")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    model = load("model")
+    results = model.start_search(TEXTS * 5, Search(beam=8, batch_size=1), "line", 1, None)
+    assert model._engine.num_queued_batches <= QUEUED_PER_CORE
+    assert len(list(results)) == 5 * len(TEXTS)

@@ -60,7 +60,8 @@ class Habits:
 
     def recased(self, sentence: str) -> str:
         whole_line = self.recase_lines and self.has_foreign_casing(sentence)
-        if not whole_line and not self.recase_words:
+        is_usual = sentence.islower() and not self.capital_first
+        if is_usual or not (whole_line or self.recase_words):
             return sentence
         opens = self.capital_first and " " in sentence  # a lone word is no sentence
         lacks_capitals = self.capital_first and sentence.islower()

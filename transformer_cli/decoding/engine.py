@@ -22,6 +22,7 @@ from transformer_cli.runs.folder import Run
 
 MOST_HYPOTHESES = 160  # in one batch; more leave the cores' caches
 MOST_BATCH_TOKENS = 8192
+QUEUED_PER_CORE = 4  # batches: enough to last while text is handled, and a stop must await them
 SMALL_VOCABULARY = 1000
 
 
@@ -58,7 +59,7 @@ class Exported(Frontend):
                 device_index=int(place[2] or 0),
                 inter_threads=_cores(),
                 intra_threads=1,
-                max_queued_batches=-1,
+                max_queued_batches=QUEUED_PER_CORE * _cores(),
             )
         except (RuntimeError, ValueError) as error:
             raise InputError(f"CTranslate2 cannot load {run.path} on {device}: {error}.") from None
@@ -94,6 +95,10 @@ class Exported(Frontend):
     def _checked(self, source: list[int], job: Any, search: Search) -> list[Hypothesis]:
         """A batch has one limit, and barring <pad> and <s> would alter the log-probabilities."""
         found, limit = self._read(job, search), self.output_limit(source, search)
+        if search.beam == 1 and not self._needs_logprobs:
+            # Cutting is enough here. A second search would wait for the queue, and leave it empty.
+            [(ids, logprob, finished)] = found
+            found = [Hypothesis(ids[:limit], logprob, finished and len(ids) < limit)]
         if any(len(h.ids) + h.finished > limit or min(h.ids, default=END) < END for h in found):
             return self._search_alone(source, search)
         return found
