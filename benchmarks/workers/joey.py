@@ -22,7 +22,7 @@ from joeynmt.builders import WarmupExponentialDecayScheduler
 from joeynmt.config import parse_global_args, set_validation_args
 from joeynmt.prediction import predict, prepare
 from joeynmt.training import TrainManager
-from marks import BLEU
+from marks import BLEU, time_figure
 
 from transformer_cli.config.schema import Config
 from transformer_cli.data.corpus import read_split
@@ -33,6 +33,7 @@ M_MMAP_MAX = -4
 WARM_UP_SECONDS, TIMED_SECONDS = 2, 10
 BATCH_TOKENS = 2048  # with padding, which is about half
 PEAK_RATE, STEPS = 2e-3, 2800
+BEAM_ALPHA = 1.5
 WARM_UP_SHARE, LAST_RATE_SHARE = 0.1, 0.15
 FIRST_VALIDATED_SHARE, VALIDATION_STEPS = 0.7, 200
 
@@ -90,7 +91,7 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
             "validation_freq": VALIDATION_STEPS,
             "early_stopping_metric": "loss",
         },
-        "testing": {"beam_size": 5, "beam_alpha": 1.0, "max_output_length": 80},
+        "testing": {"beam_size": 5, "beam_alpha": BEAM_ALPHA, "max_output_length": 45},
     }
 
 
@@ -121,12 +122,13 @@ def race(
     figures, zero = {}, time.perf_counter()
 
     def validate(_: object) -> None:
-        nonlocal zero
+        nonlocal figures, zero
         if trainer.stats.steps >= FIRST_VALIDATED_SHARE * steps:
-            seconds = time.perf_counter() - zero
-            figures.update({"training, s": seconds, "steps": trainer.stats.steps, "BLEU": score()})
+            seconds, now = time.perf_counter() - zero, score()
+            figures = time_figure(seconds, now >= BLEU)
+            figures |= {"steps": trainer.stats.steps, "BLEU": now}
             print(figures, file=sys.stderr)
-            if figures["BLEU"] >= BLEU or trainer.stats.steps >= steps:
+            if now >= BLEU or trainer.stats.steps >= steps:
                 raise KeyboardInterrupt
             zero = time.perf_counter() - seconds
 

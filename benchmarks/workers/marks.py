@@ -3,3 +3,7 @@
 EXACT_MATCH = 0.999  # copy
 WORD_ERROR = 0.10  # French pronunciation, greedy
 BLEU = 35.0  # Multi30k, beam 5
+
+
+def time_figure(seconds: float, is_reached: bool) -> dict[str, float]:
+    return {"training, s" if is_reached else "training WITHOUT reaching the mark, s": seconds}

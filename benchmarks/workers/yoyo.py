@@ -16,7 +16,7 @@ os.environ["WANDB_MODE"] = "disabled"
 
 import lightning
 import torch
-from marks import WORD_ERROR
+from marks import WORD_ERROR, time_figure
 from yoyodyne import data, models
 
 FRENCH = "data/g2p/fre_{}.tsv"
@@ -29,7 +29,7 @@ SHARED = {"batch": 64, "warmup": 0.1}
 
 
 class Clock(lightning.Callback):
-    seconds, error = 0.0, 1.0
+    seconds, error, is_reached = 0.0, 1.0, False
 
     def on_train_epoch_start(self, *_: object) -> None:
         self.began = time.perf_counter()
@@ -40,7 +40,7 @@ class Clock(lightning.Callback):
     def on_validation_end(self, trainer: lightning.Trainer, _: object) -> None:
         self.error = 1 - float(trainer.callback_metrics["val_accuracy"])
         print(trainer.current_epoch + 1, round(self.seconds), self.error, file=sys.stderr)
-        trainer.should_stop = round(self.error, 6) <= WORD_ERROR
+        trainer.should_stop = self.is_reached = round(self.error, 6) <= WORD_ERROR
 
 
 def build(kind: str, own: dict[str, Any], words: data.DataModule) -> lightning.LightningModule:
@@ -103,7 +103,8 @@ def main() -> None:
             enable_model_summary=False,
             num_sanity_val_steps=0,
         ).fit(build(kind, own, words), words)
-    print(json.dumps({"training, s": clock.seconds, "word error, %": 100 * clock.error}))
+    figures = time_figure(clock.seconds, clock.is_reached)
+    print(json.dumps(figures | {"word error, %": 100 * clock.error}))
 
 
 if __name__ == "__main__":
