@@ -79,6 +79,9 @@ def test_a_run_and_its_export_rank_by_it_unless_told_otherwise(cli):
             for option in ([], ["--length-penalty", 2], ["--length-penalty", 1])
         )
         assert default == two != one
+        beam, greedy = (cli("evaluate", model, "--beam", n, *JSON).json for n in (3, 1))
+        assert (beam["beam"], beam["length_penalty"], greedy["length_penalty"]) == (3, 2, None)
+    assert "beam 3, length penalty 2" in cli("evaluate", "run", "--beam", 3).out
     cli("train", "text.yaml", "--from", "run", *sets("train.steps=1"), "--out", "child")
     assert record_of("child")["result"]["length_penalty"] == 2
     cli("train", "text.yaml", *sets(*QUICK), "--out", "plain")

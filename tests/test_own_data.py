@@ -209,8 +209,8 @@ def test_a_translator_keeps_names_numbers_and_every_sentence(cli):
 
 
 def test_a_word_list_gives_a_useful_model(cli):
-    summary = cli("train", config_for(pronunciations(800)), "--set", "train.steps=250", *JSON).json
-    assert summary["exact_match"] > 0.6 and summary["warning"] is None
+    summary = cli("train", config_for(pronunciations(800)), "--set", "train.steps=400", *JSON).json
+    assert summary["exact_match"] > 0.8 and summary["warning"] is None
     assert summary["wer"] < 0.1
 
 

@@ -8,6 +8,8 @@ import json
 import re
 from pathlib import Path
 
+from transformer_cli import registry
+
 FOLDER = Path(__file__).parent / "model"
 STOCK = Path(__file__).with_name("stock_model.json")
 REMARKS = re.compile(r'""".*?"""|#[^\n]*', re.DOTALL)
@@ -26,6 +28,11 @@ def _digests() -> dict[str, str]:
 def _edits() -> dict[str, str]:
     stock = json.loads(STOCK.read_text("utf-8"))
     return {name: digest for name, digest in _digests().items() if stock.get(name) != digest}
+
+
+def is_stock() -> bool:
+    """Whether no code of a user's can reach the model, by an edit or from a plug-in."""
+    return not (EDITS or registry.FILES)
 
 
 def describe_edits(edits: dict[str, str]) -> str:

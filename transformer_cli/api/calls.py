@@ -50,4 +50,4 @@ class Calls(Frontend):
         if not examples:
             raise InputError("`sources` holds no sentences.")
         decoded = self.search([example.source for example in examples], search)
-        return Scores(**vars(evaluate(self, examples, decoded, group=True)))
+        return Scores(**vars(evaluate(self, examples, decoded, search, group=True)))

@@ -112,7 +112,7 @@ def evaluate(
         for results in decode_stream(translator, (e.source for e in examples), search, "example"):
             decoded += results
             bar.update(len(results))
-    evaluation = score(translator, examples, decoded, group=lengths is None)
+    evaluation = score(translator, examples, decoded, search, group=lengths is None)
     if outputs:
         rows = (
             {

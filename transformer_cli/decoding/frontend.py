@@ -63,6 +63,12 @@ class Frontend(ABC):
     def trained_lengths(self) -> range:
         return self.task.trained_lengths(self.lengths)
 
+    def settled(self, search: Search) -> Search:
+        """With the model's own length penalty, unless it has one or needs none."""
+        if search.beam > 1 and search.length_penalty is None:
+            return replace(search, length_penalty=self.length_penalty)
+        return search
+
     def decode(self, texts: Iterable[str], **options: Any) -> list[Decoded]:
         """One result for each text, in order. `options` are the fields of `Search`."""
         return self.search(checked_texts(texts, "texts"), Search.of(options))
@@ -87,8 +93,7 @@ class Frontend(ABC):
         repeats: Counter[bytes] | None,
     ) -> Iterator[Decoded]:
         """An engine that works in the background goes on until the results are read."""
-        if search.beam > 1 and search.length_penalty is None:
-            search = replace(search, length_penalty=self.length_penalty)
+        search = self.settled(search)
         texts = [text.rstrip("\r\n") for text in texts]
         lines = [self.encode(text, f"{where} {n}") for n, text in enumerate(texts, start=first)]
         found = iter(self.hypotheses([*chain(*lines)], search, repeats))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.frontend import Decoded, Frontend
+from transformer_cli.decoding.options import Search
 from transformer_cli.evaluation.metrics import Metrics
 from transformer_cli.runs.parents import trained_on
 
@@ -35,6 +36,8 @@ class Bucket(Tally):
 @dataclass(frozen=True)
 class Evaluation(Tally):
     references: int  # the most that any example has
+    beam: int
+    length_penalty: float | None  # None for greedy search
     signature: str
     chrf_signature: str
     telling_scores: tuple[str, ...]
@@ -42,7 +45,11 @@ class Evaluation(Tally):
 
 
 def evaluate(
-    translator: Frontend, examples: Sequence[Example], decoded: Sequence[Decoded], group: bool
+    translator: Frontend,
+    examples: Sequence[Example],
+    decoded: Sequence[Decoded],
+    search: Search,
+    group: bool,
 ) -> Evaluation:
     """With `group`, neighbouring lengths share a bucket if there are many."""
     references = [example.references for example in examples]
@@ -71,6 +78,8 @@ def evaluate(
     return Evaluation(
         **vars(tally(range(len(decoded)))),  # last, since the signatures tell of the last scoring
         references=max(map(len, references)),
+        beam=search.beam,
+        length_penalty=translator.settled(search).length_penalty,
         signature=str(metrics.sacrebleu["bleu"].get_signature()),
         chrf_signature=str(metrics.sacrebleu["chrf"].get_signature()),
         telling_scores=metrics.telling,

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from transformer_cli import model_code, registry
+from transformer_cli import model_code
 from transformer_cli.model.generator import Generator
 from transformer_cli.model.transformer import Transformer
 
@@ -23,6 +23,6 @@ class RankingGenerator(Generator):
 
 
 def use_fast_generator(model: Transformer, needs_logprobs: bool = True) -> None:
-    """Only for a model that no code of a user's can reach: a hook might keep the logits."""
-    if not (model_code.EDITS or registry.FILES):
+    """Only for the stock model: a user's hook might keep the logits."""
+    if model_code.is_stock():
         model.generator.__class__ = InPlaceGenerator if needs_logprobs else RankingGenerator

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from transformer_cli import model_code, registry
+from transformer_cli import model_code
 from transformer_cli.data.batches import Batch
 from transformer_cli.fast.attention import SHORT_SENTENCE
 from transformer_cli.fast.dropout import keep_factors
@@ -31,8 +31,7 @@ HEEDED = (
 
 def has_twin(config: ModelConfig) -> bool:
     plain = replace(ModelConfig(), **{name: getattr(config, name) for name in HEEDED})
-    is_stock = not (model_code.EDITS or registry.FILES or registry.PARTS)
-    return is_stock and config == plain and config.positions != "relative"
+    return model_code.is_stock() and config == plain and config.positions != "relative"
 
 
 class Twin:

@@ -74,7 +74,7 @@ def read_report(
         texts = list(dict.fromkeys(short))[:ATTENDED_EXAMPLES]
     return Report(
         translator,
-        evaluate(translator, examples, decoded, group=True) if examples else None,
+        evaluate(translator, examples, decoded, Search(), group=True) if examples else None,
         decodes,
         worst_mistakes(examples, decoded, SHOWN_MISTAKES),
         commonest_substitutions(examples, decoded),

@@ -24,6 +24,9 @@ def show_evaluation(evaluation: Evaluation, what: str) -> None:
         f", with up to {evaluation.references} references" if evaluation.references > 1 else ""
     )
     overall = [("examples", f"{evaluation.examples:,} ({what}){several}")]
+    if evaluation.length_penalty is not None:
+        search = f"beam {evaluation.beam}, length penalty {evaluation.length_penalty:g}"
+        overall.append(("search", search))
     if seen is None:
         overall.append(("seen in training", "unknown: the training data has changed or is gone"))
     elif seen:
