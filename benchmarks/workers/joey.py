@@ -32,10 +32,10 @@ from transformer_cli.fast.memory import M_TRIM_THRESHOLD
 M_MMAP_MAX = -4
 WARM_UP_SECONDS, TIMED_SECONDS = 2, 10
 BATCH_TOKENS = 2048  # with padding, which is about half
-PEAK_RATE, STEPS = 2e-3, 2800
-BEAM_ALPHA = 1.5
+PEAK_RATE, STEPS = 3e-3, 3200
+BEAM_ALPHA = 1.0
 WARM_UP_SHARE, LAST_RATE_SHARE = 0.1, 0.15
-FIRST_VALIDATED_SHARE, VALIDATION_STEPS = 0.7, 200
+FIRST_VALIDATED_SHARE, LAST_VALIDATED_SHARE, VALIDATION_STEPS = 0.75, 1.25, 200
 
 
 def write_pieces(config: Config, vocabulary: Tokenizer, folder: Path) -> None:
@@ -76,7 +76,8 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
             "decoder": stack | {"num_layers": sizes.decoder_layers},
         },
         "training": {
-            "optimizer": "adam",
+            "optimizer": "adamw",
+            "weight_decay": 0.1,  # in place of dropout
             "adam_betas": [0.9, 0.98],
             "learning_rate": 1e-5,  # for the first step
             "learning_rate_min": 1e-8,
@@ -128,7 +129,7 @@ def race(
             figures = time_figure(seconds, now >= BLEU)
             figures |= {"steps": trainer.stats.steps, "BLEU": now}
             print(figures, file=sys.stderr)
-            if now >= BLEU or trainer.stats.steps >= steps:
+            if now >= BLEU or trainer.stats.steps >= LAST_VALIDATED_SHARE * steps:
                 raise KeyboardInterrupt
             zero = time.perf_counter() - seconds
 

@@ -23,14 +23,15 @@ SPRINTS = {
         *("train.muon_lr=0.012", "train.weight_decay=0.2"),
     ],
 }
-STEPS = {"g2p": [300, 370, 450, 550, 700, 900], "multi30k": [900, 1100, 1350, 1600]}
+STEPS = {"g2p": [300, 370, 450, 550, 700, 900], "multi30k": [800, 900, 1100, 1350, 1600]}
+SEARCHES = {"g2p": Search(), "multi30k": Search(beam=5, length_penalty=1.25)}
 
 
 def reaches_mark(name: str, trainer: Trainer) -> bool:
     validator, sources = trainer.validator, [e.source for e in trainer.data.validation]
     trainer.model.eval()
     with trainer.parameters.using(trainer.candidate):
-        outputs = validator.translator.search(sources, Search(1 if name == "g2p" else 5))
+        outputs = validator.translator.search(sources, SEARCHES[name])
     scores = validator.metrics.scores(outputs, validator.references, ["exact_match", "bleu"])
     print(trainer.data.steps, scores, file=sys.stderr)
     if name == "g2p":
