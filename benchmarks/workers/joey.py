@@ -32,10 +32,10 @@ from transformer_cli.fast.memory import M_TRIM_THRESHOLD
 M_MMAP_MAX = -4
 WARM_UP_SECONDS, TIMED_SECONDS = 2, 10
 BATCH_TOKENS = 2048  # with padding, which is about half
-PEAK_RATE, STEPS = 3e-3, 3200
+PEAK_RATE, STEPS = 3e-3, 2000
 BEAM_ALPHA = 1.0
 WARM_UP_SHARE, LAST_RATE_SHARE = 0.1, 0.15
-FIRST_VALIDATED_SHARE, LAST_VALIDATED_SHARE, VALIDATION_STEPS = 0.75, 1.25, 200
+FIRST_VALIDATED_SHARE, LAST_VALIDATED_SHARE, VALIDATION_STEPS = 0.8, 1.2, 200
 
 
 def write_pieces(config: Config, vocabulary: Tokenizer, folder: Path) -> None:
