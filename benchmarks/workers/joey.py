@@ -33,7 +33,6 @@ M_MMAP_MAX = -4
 WARM_UP_SECONDS, TIMED_SECONDS = 2, 10
 BATCH_TOKENS = 2048  # with padding, which is about half
 PEAK_RATE, STEPS = 3e-3, 2000
-BEAM_ALPHA = 1.0
 WARM_UP_SHARE, LAST_RATE_SHARE = 0.1, 0.15
 FIRST_VALIDATED_SHARE, LAST_VALIDATED_SHARE, VALIDATION_STEPS = 0.8, 1.2, 200
 
@@ -92,7 +91,7 @@ def joey_config(config: Config, folder: Path) -> dict[str, Any]:
             "validation_freq": VALIDATION_STEPS,
             "early_stopping_metric": "loss",
         },
-        "testing": {"beam_size": 5, "beam_alpha": BEAM_ALPHA, "max_output_length": 45},
+        "testing": {"beam_size": 5, "beam_alpha": 1.0, "max_output_length": 45},
     }
 
 

@@ -29,7 +29,11 @@ SHARED = {"batch": 64, "warmup": 0.1}
 
 
 class Clock(lightning.Callback):
-    seconds, error, is_reached = 0.0, 1.0, False
+    seconds, error = 0.0, 1.0
+
+    @property
+    def is_reached(self) -> bool:
+        return round(self.error, 6) <= WORD_ERROR
 
     def on_train_epoch_start(self, *_: object) -> None:
         self.began = time.perf_counter()
@@ -40,7 +44,7 @@ class Clock(lightning.Callback):
     def on_validation_end(self, trainer: lightning.Trainer, _: object) -> None:
         self.error = 1 - float(trainer.callback_metrics["val_accuracy"])
         print(trainer.current_epoch + 1, round(self.seconds), self.error, file=sys.stderr)
-        trainer.should_stop = self.is_reached = round(self.error, 6) <= WORD_ERROR
+        trainer.should_stop = self.is_reached
 
 
 def build(kind: str, own: dict[str, Any], words: data.DataModule) -> lightning.LightningModule:
