@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 DEV_INSTALLED := .venv/.dev-installed
 PEERS_INSTALLED := .venv-peers/.installed
 
-.PHONY: train test format picture bench
+.PHONY: train test format stock picture bench
 
 train: $(INSTALLED)
 	$(BIN)/transformer-cli train
@@ -19,13 +19,16 @@ test: $(DEV_INSTALLED)
 format: $(DEV_INSTALLED)
 	$(BIN)/ruff check --fix --exit-zero .
 	$(BIN)/ruff format .
-	$(BIN)/python -m transformer_cli.model_code
+
+# Records the files of model/ as the released ones. Run it only for a change that is to be released.
+stock: $(INSTALLED)
+	$(BIN)/python -m transformer_cli.provenance.edits
 
 picture: $(INSTALLED)
 	$(BIN)/python scripts/make_picture.py docs/picture.svg
 
 bench: $(DEV_INSTALLED) $(PEERS_INSTALLED)
-	for name in multi30k g2p scan; do $(BIN)/transformer-cli fetch $$name || exit; done
+	for name in multi30k g2p inflection scan; do $(BIN)/transformer-cli fetch $$name || exit; done
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -20,12 +20,12 @@ Dubois Edwards Evans Fernández Fischer Fox Garcia Gupta Hansen Hopper Ibrahim I
 Kowalski Lee Lindqvist Lovelace Martin Müller Nakamura Ng Nguyen Novak Okafor Olsen Papadopoulos
 Patel Quinn Rahman Rodriguez Rossi Schmidt Silva Smith Tanaka Thompson Turing Underwood Varga
 Vasquez Walker Williams Wu Xu Yamamoto Young Zhang Zimmermann"""
-WORDS = """account annual archive area audit backup balance batch bill budget cache chart client code
-copy cost count customer daily data date draft entry error export field file final first form group
-id image index invoice item job key last level limit line list log map max meeting menu name net new
-note number offer old order page payment photo plan price profile project quarter query queue rate
-report result review row sales score size start status stock summary tax team test time total type
-unit update user value view week width work year zone"""
+WORDS = """account annual archive area audit backup balance batch bill budget cache chart client
+code copy cost count customer daily data date draft entry error export field file final first form
+group id image index invoice item job key last level limit line list log map max meeting menu name
+net new note number offer old order page payment photo plan price profile project quarter query
+queue rate report result review row sales score size start status stock summary tax team test time
+total type unit update user value view week width work year zone"""
 CITIES = """Albany,Ann Arbor,Austin,Baton Rouge,Boise,Boston,Chicago,Dallas,Denver,Des Moines,
 El Paso,Eugene,Fargo,Fort Worth,Helena,Houston,Jacksonville,Kansas City,Las Vegas,Lincoln,Madison,
 Miami,Nashville,New York,Oakland,Omaha,Phoenix,Portland,Reno,Salem,Salt Lake City,San Diego,

@@ -15,6 +15,7 @@ model:
   decoder_layers: 2
   dropout: 0.0
 train:
+  folds: 1
   epochs: 6
   batch_tokens: 768
   best_by: exact_match

@@ -7,6 +7,7 @@ task:
   tokenized: true
   tokenizer: word
 model:
+  pointer: false
   d_model: 64
   heads: 4
   d_ff: 128
@@ -16,6 +17,7 @@ model:
   positions: sinusoidal
   tie_embeddings: false
 train:
+  folds: 1
   epochs: 10
   batch_tokens: 1024
   lr: 0.005

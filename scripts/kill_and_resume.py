@@ -30,14 +30,14 @@ def run_program(arguments: list[str], log: Path) -> None:
     from transformer_cli.cli.app import main
     from transformer_cli.training.validation import Validator
 
-    def marked_scores(validator: Validator, scores=Validator.scores):
+    def marked(validator: Validator, validate=Validator.validate):
         log.with_name(VALIDATING).touch()
         try:
-            return scores(validator)
+            return validate(validator)
         finally:
             log.with_name(VALIDATING).unlink()
 
-    Validator.scores = marked_scores
+    Validator.validate = marked
     with log.open("ab") as stream:
         os.dup2(stream.fileno(), sys.stdout.fileno())
         os.dup2(stream.fileno(), sys.stderr.fileno())

@@ -8,14 +8,15 @@ from unittest import mock
 
 import pytest
 import torch
+from corpora import inflections, names
 from helpers import TINY, number_pairs, sets, write_tsv
 from hypothesis import HealthCheck, settings
 
-from transformer_cli import registry
 from transformer_cli.cli.app import app
-from transformer_cli.data.puzzles import PUZZLES
 from transformer_cli.model.attention import ATTENTIONS
 from transformer_cli.model.positions import SCHEMES
+from transformer_cli.provenance import registry
+from transformer_cli.tasks.puzzles import PUZZLES
 
 settings.register_profile(
     "seeded",
@@ -127,7 +128,8 @@ def text_run(tmp_path_factory):
     with chdir(folder := tmp_path_factory.mktemp("text")):
         write_tsv("pairs.tsv", [*number_pairs(400), ("你好，世界 [red] $x_1$", "再见 :smile:")] * 2)
         (folder / "text.yaml").write_text(
-            "task: {name: text, train: pairs.tsv, tokenizer: bpe, vocab_size: 110}"
+            "task: {name: text, train: pairs.tsv, tokenizer: bpe, vocab_size: 110}\n"
+            "train: {folds: 1}"
         )
         run_cli(
             "train",
@@ -142,3 +144,23 @@ def text_run(tmp_path_factory):
             ),
         )
     return folder / "runs" / "text"
+
+
+@pytest.fixture(scope="session")
+def names_run(tmp_path_factory):
+    """The default run on twenty pairs: a pointer, in folds. Line 7 of its file is spoiled."""
+    with chdir(folder := tmp_path_factory.mktemp("names")):
+        pairs = [("name", "citation"), *names(20)]
+        pairs[6] = (pairs[6][0], pairs[6][1].replace(",", ";"))
+        write_tsv("names.tsv", pairs)
+        run_cli("train", "names.tsv")
+    return folder / "runs" / "names"
+
+
+@pytest.fixture(scope="session")
+def inflection_run(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("inflection")):
+        write_tsv("forms.tsv", [("lemma", "form", "tags"), *inflections(60)])
+        columns = ["task.train.columns=[lemma, form]", "task.train.features=tags"]
+        run_cli("train", "forms.tsv", *sets(*columns, "train.folds=1", "train.steps=80"))
+    return folder / "runs" / "forms"

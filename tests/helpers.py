@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
 from transformer_cli import make_model
 from transformer_cli.config.recipe import read_recipe
-from transformer_cli.data.kinds import prepare, settings_for
+from transformer_cli.tasks.preparing import prepare, settings_for
 from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.trainer import Trainer
 
@@ -129,6 +130,9 @@ def largest_difference(one, other):
 
 
 def same_bytes(one, other, names=("model.safetensors", "metrics.jsonl")):
+    """In an ensemble, those of every member."""
+    names = [path.relative_to(one) for name in names for path in Path(one).rglob(name)]
+    assert names
     return all(Path(one, name).read_bytes() == Path(other, name).read_bytes() for name in names)
 
 
@@ -152,3 +156,9 @@ def wait_until(condition, process):
 def code_blocks(page, language):
     text = (ROOT / page).read_text("utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def nearly(row, tolerance=1e-4):
+    """A line of `decode`'s JSON, give or take rounding."""
+    numbers = [key for key in ("logprob", "confidence") if row[key] is not None]
+    return row | {key: pytest.approx(row[key], rel=1e-5, abs=tolerance) for key in numbers}

@@ -3,14 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from transformer_cli.system.cores import set_up_libraries
+
 if TYPE_CHECKING:
-    from transformer_cli.api.load import load
-    from transformer_cli.api.make_model import make_model
-    from transformer_cli.api.train import train
-    from transformer_cli.data.puzzles import Puzzle
+    from transformer_cli.api.functions import load, make_model, train
     from transformer_cli.model.masks import subsequent_mask
     from transformer_cli.model.positions import Order, Positions
-    from transformer_cli.plugins import register_attention, register_positions, register_task
+    from transformer_cli.plugins.registering import (
+        register_attention,
+        register_positions,
+        register_task,
+    )
+    from transformer_cli.tasks.puzzles import Puzzle
 
     __version__: str
 
@@ -28,18 +32,21 @@ __all__ = [
 ]
 
 _HOMES = {
-    **{name: f"api.{name}" for name in ("load", "make_model", "train")},
-    **dict.fromkeys(["register_attention", "register_positions", "register_task"], "plugins"),
-    **dict.fromkeys(["Order", "Positions"], "model.positions"),
-    "Puzzle": "data.puzzles",
-    "subsequent_mask": "model.masks",
+    "api.functions": ["load", "make_model", "train"],
+    "model.masks": ["subsequent_mask"],
+    "model.positions": ["Order", "Positions"],
+    "plugins.registering": ["register_attention", "register_positions", "register_task"],
+    "tasks.puzzles": ["Puzzle"],
 }
+
+set_up_libraries()  # here, because it must come before any import of torch
 
 
 def __getattr__(name: str) -> Any:
     # On first use, because importing torch takes seconds and `--help` does not need it.
     if name == "__version__":
         return import_module("importlib.metadata").version("transformer-cli")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,6 +1,9 @@
 """Failures that reach the user as a short message and an exit status."""
 
+import re
 import shlex
+import subprocess
+import sys
 
 
 class CliError(Exception):
@@ -36,8 +39,29 @@ class Interrupted(CliError):
 
 
 def command_line(*arguments: object) -> str:
-    """A call of this program that is safe to paste into a POSIX shell."""
-    return shlex.join(["transformer-cli", *map(str, arguments)])
+    """A call of this program that is safe to paste into the system's shell."""
+    return shell_words("transformer-cli", *arguments)
+
+
+def shell_words(*words: object) -> str:
+    if sys.platform == "win32":
+        return " ".join(_quoted_for_windows(str(word)) for word in words)
+    return shlex.join(map(str, words))
+
+
+def install_command(package: str) -> str:
+    return shell_words(sys.executable, "-m", "pip", "install", package)
+
+
+def _quoted_for_windows(word: str) -> str:
+    """cmd and PowerShell both take double quotes. Only spaces make Python add them."""
+    quoted = subprocess.list2cmdline([word])
+    needs_quotes = re.search(r"[^\w./\\:=+-]", word) and not quoted.startswith('"')
+    return f'"{quoted}"' if needs_quotes else quoted
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200]
 
 
 def excerpt(value: object, length: int = 40) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from transformer_cli.config.recipe import read_recipe
-from transformer_cli.data.kinds import prepare
-from transformer_cli.data.task import TrainingData
+from transformer_cli.tasks.preparing import prepare
+from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.hardware import set_up_hardware
 from transformer_cli.training.trainer import Trainer

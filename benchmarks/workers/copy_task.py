@@ -12,9 +12,9 @@ from common import data_of, our_trainer, timed
 from marks import EXACT_MATCH
 
 from transformer_cli.data.batches import make_batch
-from transformer_cli.data.examples import Pair
-from transformer_cli.data.task import TrainingData
-from transformer_cli.data.tokenizers import END, PAD, START
+from transformer_cli.tasks.task import TrainingData
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.tokenizers import END, PAD, START
 from transformer_cli.training.schedule import rate_factor
 
 STEPS = [25, 32, 40, 50, 60, 80, 100, 125, 160, 200, 250, 320, 400, 500, 640, 800]
@@ -35,7 +35,7 @@ def x_transformers(data: TrainingData) -> tuple[float, float]:
     config, sizes, steps = data.config, data.config.model, data.steps
     torch.manual_seed(config.seed)
     each_side = PEER_OPTIONS | {
-        "num_tokens": len(data.codec.source),
+        "num_tokens": len(data.preprocessor.source),
         "max_seq_len": data.lengths.positions + 1,
         "depth": sizes.encoder_layers,
         "heads": sizes.heads,

@@ -16,9 +16,9 @@ from pegasus import as_pegasus
 
 from transformer_cli import load
 from transformer_cli.data.batches import make_source
-from transformer_cli.data.tokenizers import UNKNOWN
 from transformer_cli.decoding.translator import Translator
-from transformer_cli.exporting.converter import convert
+from transformer_cli.export.converter import convert
+from transformer_cli.text.tokenizers import UNKNOWN
 
 Engine = Callable[[list[str], int], list[str]]  # sentences and a beam width to outputs
 
@@ -30,7 +30,7 @@ def ours(translator: Translator) -> Iterator[Engine]:
 def ctranslate2(translator: Translator) -> Iterator[Engine]:
     import ctranslate2 as ct2
 
-    vocabulary, cores = translator.codec.source, torch.get_num_threads()
+    vocabulary, cores = translator.preprocessor.source, torch.get_num_threads()
     ids = {token: index for index, token in enumerate(vocabulary.tokens)}
 
     def run(engine: ct2.Translator, size: int, texts: list[str], beam: int) -> list[str]:
@@ -50,7 +50,7 @@ def ctranslate2(translator: Translator) -> Iterator[Engine]:
 
 
 def transformers(translator: Translator) -> Iterator[Engine]:
-    model, vocabulary = as_pegasus(translator), translator.codec.source
+    model, vocabulary = as_pegasus(translator), translator.preprocessor.source
 
     @torch.inference_mode()
     def run(size: int, texts: list[str], beam: int) -> list[str]:

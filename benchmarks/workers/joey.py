@@ -25,9 +25,9 @@ from joeynmt.training import TrainManager
 from marks import BLEU, time_figure
 
 from transformer_cli.config.schema import Config
-from transformer_cli.data.corpus import read_split
-from transformer_cli.data.tokenizers import Tokenizer
-from transformer_cli.fast.memory import M_TRIM_THRESHOLD
+from transformer_cli.data.splits import read_split
+from transformer_cli.system.memory import M_TRIM_THRESHOLD
+from transformer_cli.text.tokenizers import Tokenizer
 
 M_MMAP_MAX = -4
 WARM_UP_SECONDS, TIMED_SECONDS = 2, 10
@@ -147,7 +147,7 @@ def main() -> None:
     config = ours.config
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_pieces(config, ours.codec.source, folder)
+        write_pieces(config, ours.preprocessor.source, folder)
         args = parse_global_args(joey_config(config, folder), rank=0, mode="train")
         model, pairs, valid, _ = prepare(args, rank=0, mode="train")
         shared = {"model": model, "device": args.device, "n_gpu": 0, "autocast": args.autocast}

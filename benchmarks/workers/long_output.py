@@ -8,7 +8,7 @@ from functools import partial
 from common import timed
 
 from transformer_cli import load
-from transformer_cli.data.tokenizers import END
+from transformer_cli.text.tokenizers import END
 
 if __name__ == "__main__":
     translator = load(sys.argv[1], "cpu")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from common import data_of, our_trainer, timed
 
-from transformer_cli.data.task import TrainingData
+from transformer_cli.tasks.task import TrainingData
 
 CONFIGS = {name: [name] for name in ("numbers", "scan", "g2p", "multi30k", "multi30k-best")} | {
     "800 Icelandic words": ["g2p", "task.train=data/g2p/ice_train.tsv"],

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from transformer_cli.data.tokenizers import END, PAD, START
 from transformer_cli.decoding.translator import Translator
+from transformer_cli.text.tokenizers import END, PAD, START
 
 POSITIONS = 512
 
@@ -39,7 +39,7 @@ def as_pegasus(translator: Translator) -> Any:
 
     sizes, ours = translator.config.model, translator.model
     config = PegasusConfig(
-        vocab_size=len(translator.codec.source),
+        vocab_size=len(translator.preprocessor.source),
         max_position_embeddings=POSITIONS,
         d_model=sizes.d_model,
         encoder_layers=sizes.encoder_layers,

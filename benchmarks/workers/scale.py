@@ -13,8 +13,8 @@ from itertools import count, islice
 from pathlib import Path
 
 from transformer_cli.config.recipe import read_recipe
-from transformer_cli.data.corpus import read_split
-from transformer_cli.data.kinds import task_for
+from transformer_cli.data.splits import read_split
+from transformer_cli.tasks.preparing import task_for
 
 # Not from `common`, which would add torch to this process's peak memory.
 COMMON_MODEL = Path(__file__).parent.parent / "common-model.yaml"

@@ -11,10 +11,10 @@ from torch import nn
 
 from transformer_cli.config.schema import Config
 from transformer_cli.data.batches import make_batch
-from transformer_cli.data.examples import Pair
-from transformer_cli.data.task import TrainingData
-from transformer_cli.data.tokenizers import PAD
 from transformer_cli.model.positions import Sinusoidal
+from transformer_cli.tasks.task import TrainingData
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.tokenizers import PAD
 from transformer_cli.training.hardware import has_native_bf16
 
 WARM_UP, TIMED = range(1, 4), range(4, 44)
@@ -24,7 +24,7 @@ CPU = torch.device("cpu")
 def torch_loop(config: Config, data: TrainingData) -> Callable[[int], object]:
     """The same model from torch's own parts, with fused AdamW and no loss on padding."""
     sizes = config.model
-    table = nn.Embedding(len(data.codec.source), sizes.d_model)
+    table = nn.Embedding(len(data.preprocessor.source), sizes.d_model)
     layers = (sizes.encoder_layers, sizes.decoder_layers)
     body = nn.Transformer(
         sizes.d_model,
@@ -41,7 +41,7 @@ def torch_loop(config: Config, data: TrainingData) -> Callable[[int], object]:
         elif isinstance(module, nn.TransformerEncoderLayer | nn.TransformerDecoderLayer):
             module.dropout.p = 0.0
     nn.init.xavier_uniform_(table.weight)
-    bias = nn.Parameter(torch.zeros(len(data.codec.source)))
+    bias = nn.Parameter(torch.zeros(len(data.preprocessor.source)))
     parameters = [table.weight, bias, *body.parameters()]
     optimizer = torch.optim.AdamW(parameters, 1e-3, fused=True)
 
@@ -100,7 +100,9 @@ def main() -> None:
     pairs = [pair for step in TIMED for pair in data.batch(step)]
     figures = {"target tokens/s": sum(len(pair.target) + 1 for pair in pairs) / seconds}
     if trainer and not config.train.shortlist:  # which skips some of the products counted
-        useful = sum(useful_flops(config, len(data.codec.source), p) for p in pairs) / seconds
+        useful = (
+            sum(useful_flops(config, len(data.preprocessor.source), p) for p in pairs) / seconds
+        )
         limit = product_rate(trainer.dtype)
         figures |= {"useful GFLOP/s": useful / 1e9, "matrix-product GFLOP/s": limit / 1e9}
         figures["share of that rate"] = useful / limit

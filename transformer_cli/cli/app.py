@@ -1,9 +1,10 @@
-"""The program: its commands, and how a failure becomes a message and an exit status."""
+"""The program: its commands, and what happens before and after each."""
 
 import gc
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version
@@ -12,13 +13,13 @@ from typing import Annotated, Any
 import typer
 from tqdm import tqdm
 
-from transformer_cli import registry
 from transformer_cli.cli import (
     check,
     compare,
     configs,
     decode,
     evaluate,
+    explain,
     export,
     fetch,
     inspect_attention,
@@ -30,21 +31,12 @@ from transformer_cli.cli import (
     sweep,
     train,
 )
+from transformer_cli.cli.failures import as_failure
 from transformer_cli.cli.parsing import StrictCommand
-from transformer_cli.cli.tracebacks import is_users, users_traceback
-from transformer_cli.errors import CliError, InputError, WorkError
-from transformer_cli.files import describe
-from transformer_cli.plugins import load_plugins
-from transformer_cli.stopping import stop_signals
-from transformer_cli.views.console import show_error
-
-OUT_OF_MEMORY_SIGNS = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
-MEMORY_ADVICE = {
-    "train": "Lower train.batch_size or train.batch_tokens, or raise train.accumulation, which "
-    "gives the same updates in less memory. Or lower task.max_length, model.d_model or model.d_ff.",
-    "decode": "Lower --batch-size, --beam or --max-length.",
-    "evaluate": "Lower --batch-size, --beam or --max-length.",
-}
+from transformer_cli.errors import InputError
+from transformer_cli.plugins.loading import load_plugins
+from transformer_cli.system.stopping import stop_signals
+from transformer_cli.views.console import note, show_error
 
 # These are worth running with nowhere to print.
 LEAVE_FILES = (train.train, sweep.sweep, fetch.fetch, report.report, export.export)
@@ -71,7 +63,8 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**options: Any) -> None:
         try:
-            if streams.stdout_was_closed() and command not in LEAVE_FILES:
+            leaves_files = command in LEAVE_FILES or options.get("to")
+            if streams.stdout_was_closed() and not leaves_files:
                 raise InputError("Standard output is closed, so the results would be lost.")
             load_plugins(options.get("plugins") or [])
             command(**options)
@@ -83,7 +76,7 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
         except typer.Exit:
             raise
         except Exception as error:
-            if not (failure := _as_failure(error, command.__name__)):
+            if not (failure := as_failure(error, command.__name__)):
                 raise
             streams.flush_or_discard(sys.stdout)
             show_error(failure)
@@ -92,30 +85,13 @@ def _reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _as_failure(error: Exception, command: str) -> CliError | None:
-    """None for a fault of our own, which deserves its traceback."""
-    if isinstance(error, CliError):
-        return error
-    if isinstance(error, MemoryError) or any(sign in str(error) for sign in OUT_OF_MEMORY_SIGNS):
-        advice = MEMORY_ADVICE.get(command, "Use shorter text or a smaller model.")
-        return WorkError(f"Out of memory. {advice}")
-    if is_users(error):
-        return InputError("The plug-in failed:", *users_traceback(error))
-    if isinstance(error, OSError):
-        return WorkError(f"{error.filename or 'Input or output failed'}: {describe(error)}.")
-    if registry.PARTS:
-        error.add_note(
-            "A plug-in may have returned the wrong thing. `transformer-cli check` tests it."
-        )
-    return None
-
-
 for _command in (
     train.train,
     decode.decode,
     inspect_masks.inspect_masks,
     inspect_attention.inspect_attention,
     inspect_model.inspect_model,
+    explain.explain,
     evaluate.evaluate,
     score.score,
     report.report,
@@ -131,6 +107,7 @@ for _command in (
 
 def main() -> None:
     streams.set_up()
+    warnings.showwarning = lambda message, *_, **__: note(str(message))  # without its source line
     for number in set(stop_signals()) - {signal.SIGINT}:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     tqdm.set_lock(threading.RLock())  # its default is a system semaphore, which a kill leaks

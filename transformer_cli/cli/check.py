@@ -1,7 +1,7 @@
-from transformer_cli import registry
+from transformer_cli.cli.failures import plugin_traceback
 from transformer_cli.cli.options import Format, FormatOption, Plugins
-from transformer_cli.cli.tracebacks import users_traceback
 from transformer_cli.errors import InputError, WorkError
+from transformer_cli.provenance import registry
 from transformer_cli.views.console import counted, show_json
 
 
@@ -16,12 +16,12 @@ def check(plugins: Plugins = None, format: FormatOption = Format.table) -> None:
             "@register_positions above each part."
         )
 
-    from transformer_cli.inspection.parts import check_part
-    from transformer_cli.views.parts import show_verdict
+    from transformer_cli.plugins.checks import check_part
+    from transformer_cli.views.checks import show_verdict
 
     failed = 0
     for key, name in parts:
-        verdict = check_part(key, name, lambda error: "\n".join(users_traceback(error)))
+        verdict = check_part(key, name, lambda error: "\n".join(plugin_traceback(error)))
         (show_json if format == "json" else show_verdict)(verdict)
         failed += not verdict.passed
     if failed:

@@ -8,19 +8,19 @@ from typer import Argument, Option
 from transformer_cli.cli.models import choose_model
 from transformer_cli.cli.options import (
     Beam,
+    ComparisonFormat,
+    ComparisonFormatOption,
     Device,
-    Format,
-    FormatOption,
     LengthPenalty,
     Plugins,
     Save,
     SplitName,
-    search_from,
 )
 from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.streaming import decode_examples
 from transformer_cli.errors import InputError
 from transformer_cli.experiments.compare import Comparison, compare_runs, gather_runs
-from transformer_cli.experiments.splits import common_examples, on_split
+from transformer_cli.experiments.splits import Decoding, on_split
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.provenance import other_code
 from transformer_cli.views.comparison import show_comparison
@@ -45,17 +45,17 @@ def compare(
         Option(metavar="NAME", help=f"What the curves follow: {', '.join(Metric)}."),
     ] = None,
     split: Annotated[
-        SplitName | None, Option(help="Decode this split, and test each group against the first.")
+        SplitName | None, Option(help="Decode this split, and test the differences.")
     ] = None,
     beam: Beam = Search.beam,
     length_penalty: LengthPenalty = None,
     save: Save = None,
     plugins: Plugins = None,
     device: Device = "auto",
-    format: FormatOption = Format.table,
+    format: ComparisonFormatOption = ComparisonFormat.table,
 ) -> None:
     """Compare runs, with means and deviations over seeds."""
-    search = search_from(beam=beam, length_penalty=length_penalty)
+    search = Search(beam=beam, length_penalty=length_penalty)
     if not split and (search != Search() or device != "auto"):
         raise InputError("--beam and --device are for --split. Without it, nothing is decoded.")
     if save:
@@ -65,7 +65,7 @@ def compare(
         if not run.record.result:
             note(f"{run.path} is unfinished, so it has a curve but no scores.")
     finished = [run for run in runs if run.record.result]
-    if not finished and (split or format == "json"):
+    if not finished and (split or format != "table"):
         raise InputError("There is no finished run to compare.")
     comparison = compare_runs(runs, metric)
     if split:
@@ -81,16 +81,14 @@ def _decoded(
     for run in runs:
         if difference := other_code(run.record):
             raise InputError(f"--split cannot score {run.path}: {difference}.")
-    chosen = {str(run.path): choose_model(str(run.path.absolute()), [], False) for run in runs}
-    examples = common_examples(
-        {name: own.examples(split.value, None) for name, own in chosen.items()}
-    )
+    chosen = {str(run.path): choose_model(str(run.path.absolute()), []) for run in runs}
+    examples = {folder: own.examples(split.value, None) for folder, own in chosen.items()}
     penalties = {run.record.result.length_penalty for run in runs if run.record.result}
     if search.beam > 1 and search.length_penalty is None and len(penalties) > 1:
         listed = ", ".join(f"{penalty:g}" for penalty in sorted(penalties))
         note(f"Each run has its own length penalty ({listed}). --length-penalty gives them one.")
-    sources = [example.source for example in examples]
-    outputs = {name: own.load(device).search(sources, search) for name, own in chosen.items()}
-    return on_split(
-        comparison, split, examples, outputs, chosen[str(runs[0].path)].task.is_tokenized
-    )
+    decodings = {}
+    for folder, own in chosen.items():
+        outputs = decode_examples(own.load(device), examples[folder], search)
+        decodings[folder] = Decoding(examples[folder], outputs, own.task.is_tokenized)
+    return on_split(comparison, split, search.beam, decodings)

@@ -6,8 +6,8 @@ from transformer_cli.cli.options import Format, FormatOption
 from transformer_cli.config.recipe import read_recipe
 from transformer_cli.config.settings import nested
 from transformer_cli.config.shipped import documented_keys, example_plugin, shipped_configs
-from transformer_cli.data.kinds import settings_for
 from transformer_cli.errors import InputError, excerpt
+from transformer_cli.tasks.preparing import settings_for
 from transformer_cli.views.configs import show_configs, show_keys
 from transformer_cli.views.console import show_json
 

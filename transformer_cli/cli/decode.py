@@ -1,45 +1,41 @@
-import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from tqdm import tqdm
 from typer import Argument, Option
 
 from transformer_cli import limits
-from transformer_cli.cli.models import ChosenModel, choose_model, refuse_sentence_as_model
+from transformer_cli.cli.decode_table import decode_table
+from transformer_cli.cli.models import ChosenModel, choose_model, loaded, refuse_sentence_as_model
 from transformer_cli.cli.options import (
     BatchSize,
     Beam,
     Device,
     LengthPenalty,
     MaxLength,
+    Member,
     ModelArgument,
     NoCache,
     Overrides,
     Plugins,
     Step,
     Untrained,
-    search_from,
+    WithoutHeads,
 )
-from transformer_cli.data.tables import JSON_SUFFIXES
+from transformer_cli.data.examples import Example
 from transformer_cli.decoding.options import Search
-from transformer_cli.errors import InputError, command_line
-from transformer_cli.files import content_suffix, read_lines, stream_lines
-from transformer_cli.runs.exports import refuse_export
-from transformer_cli.views.console import note, show_json
-
-if TYPE_CHECKING:
-    from transformer_cli.decoding.frontend import Frontend
-    from transformer_cli.decoding.translator import Translator
+from transformer_cli.decoding.streaming import decode_examples, decode_stream
+from transformer_cli.decoding.tables import check_destination, is_table
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.errors import InputError
+from transformer_cli.system.files import read_lines, stream_lines
+from transformer_cli.views.console import note, progress_bar, show_json
+from transformer_cli.views.decoding import Caveats, show_decoded
 
 DEFAULT_SAMPLES = 8
-TABLE_SUFFIXES = {".tsv": "\t", ".csv": "[,;\t]", **dict.fromkeys(JSON_SUFFIXES, r"^[\[{]")}
 
 
 class DecodeFormat(StrEnum):
@@ -52,9 +48,8 @@ class DecodeFormat(StrEnum):
 class Input:
     lines: Iterable[str]
     where: str  # how an error names a line, before its number
-    file: Path | None = None
-    references: list[list[str]] | None = None
-    typed: bool = False
+    count: int | None = None
+    is_typed: bool = False
 
 
 def decode(
@@ -63,7 +58,17 @@ def decode(
         list[str] | None, Argument(metavar="TEXT", help="Sentences, each in quotes.")
     ] = None,
     input_file: Annotated[
-        str | None, Option("--input", metavar="FILE", help="A sentence to a line. - is stdin.")
+        str | None, Option("--input", metavar="FILE", help="Lines, or a table. - is stdin.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="NAME", help="The table's column to read. Repeatable."),
+    ] = None,
+    to: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the table there, with the answers added.")
+    ] = None,
+    features: Annotated[
+        list[str] | None, Option(metavar="TAGS", help='Tags, as in "N;DAT;PL". Repeatable.')
     ] = None,
     samples: Annotated[
         int | None,
@@ -84,8 +89,10 @@ def decode(
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
     trace: Annotated[bool, Option("--trace", help="Show every step of greedy decoding.")] = False,
+    without_heads: WithoutHeads = None,
     untrained: Untrained = False,
     step: Step = None,
+    member: Member = None,
     overrides: Overrides = None,
     plugins: Plugins = None,
     device: Device = "auto",
@@ -93,8 +100,8 @@ def decode(
         DecodeFormat, Option(help="plain prints one line for each input line.")
     ] = DecodeFormat.table,
 ) -> None:
-    """Decode sentences. With none, show validation examples."""
-    search = search_from(
+    """Decode sentences, a file or a table. With none, show validation examples."""
+    search = Search(
         beam=beam,
         n_best=n_best,
         length_penalty=length_penalty,
@@ -107,105 +114,113 @@ def decode(
     )
     if sum(map(bool, (texts, input_file, samples))) > 1:
         raise InputError("Give only one of TEXT, --input and --samples.")
-    if format == "plain" and (n_best or trace):
+    if (to or format == "plain") and (n_best or trace):
         raise InputError(
-            "--format plain prints one line for each input, so it cannot show "
-            f"{'--n-best' if n_best else '--trace'}. Use table or json."
+            f"{'--to' if to else '--format plain'} gives one line for each input, so it cannot "
+            f"show {'--n-best' if n_best else '--trace'}."
         )
     if trace and (beam > 1 or n_best or temperature):
         raise InputError("--trace follows greedy decoding. Leave out --beam and --temperature.")
+    path = _input_path(input_file, is_needed=bool(to or columns))
     refuse_sentence_as_model("decode", model, texts or [])
-    chosen = choose_model(model, overrides, untrained, step)
-    if texts:
-        source = Input(texts, "text")
-    elif input_file or (format == "plain" and not samples):
-        source = _read_input(input_file or "-", model)
-    else:
-        source = _samples(chosen, samples or (1 if trace else DEFAULT_SAMPLES))
-    chosen.check(search)
-    if trace and chosen.run:
-        refuse_export(chosen.run.path, "--trace")
-    if trace:
-        work = partial(_trace, chosen.load(device))
-    else:
-        work = partial(_decode, chosen.load_any(device, search, shows_logprobs=format != "plain"))
-    if search.seed != seed:
-        note(f"Sampling with --seed {search.seed}.")
-    if source.typed:
-        note("Type a sentence and press Enter. Ctrl-D ends.")
-    work(source, search, format)
+    chosen = choose_model(model, overrides, untrained, step, member)
+    if trace or without_heads:
+        chosen = chosen.alone("--trace" if trace else "--without-head")
+    if to and path:
+        check_destination(to, [path, *chosen.files_read()])
+    examples = []
+    if samples or not (texts or input_file or format == "plain"):
+        examples = _samples(chosen, samples or (1 if trace else DEFAULT_SAMPLES))
+
+    needs_logprobs = bool(to) or format != "plain" or beam > 1
+    with loaded(chosen, device, without_heads, needs_logprobs) as translator:
+        translator.backend.check(search)
+        if search.seed != seed:
+            note(f"Sampling with --seed {search.seed}.")
+        if path and (to or columns or is_table(path, translator.preprocessor)):
+            if features or trace:
+                raise InputError("--features and --trace take TEXT or lines, and not a table.")
+            decode_table(translator, path, columns or [], to, search, format)
+        elif examples and not trace:
+            _show_examples(translator, examples, search, format)
+        else:
+            texts = texts or [example.source for example in examples]
+            source = _read_input(translator, texts, path, features or [])
+            (_trace if trace else _decode)(translator, source, search, format)
 
 
-def _read_input(name: str, model: str) -> Input:
-    if name == "-":
-        if sys.stdin is None:
-            raise InputError("Standard input is closed. Give TEXT or --input FILE.")
-        return Input(
-            stream_lines(sys.stdin.buffer, "stdin"), "stdin, line", typed=sys.stdin.isatty()
-        )
-    path = Path(name)
-    if not path.exists():
-        raise InputError(f"--input: there is no file {path}.")
-    if content_suffix(path) in TABLE_SUFFIXES and path.is_file():
-        _refuse_table(path, model)
-    return Input(read_lines(path), f"{path}, line", file=path if path.is_file() else None)
+def _input_path(name: str | None, is_needed: bool) -> Path | None:
+    if not name or name == "-":
+        if is_needed:
+            raise InputError("--to and --column are for a table. Give --input FILE too.")
+        return None
+    if not Path(name).exists():
+        raise InputError(f"--input: there is no file {name}.")
+    return Path(name)
 
 
-def _refuse_table(path: Path, model: str) -> None:
-    """A file with a single column is just a list of sentences, whatever its name."""
-    top = [line.strip() for line in islice(read_lines(path), 100) if line.strip()]
-    if 2 * sum(bool(re.search(TABLE_SUFFIXES[content_suffix(path)], line)) for line in top) > len(
-        top
-    ):
-        scoring = ("evaluate", model, "--split", "test", "--set", f"task.test={path}")
-        raise InputError(
-            f"--input takes a sentence on each line, and {path} has columns. To score its pairs:",
-            command_line(*scoring),
-        )
-
-
-def _samples(chosen: ChosenModel, count: int) -> Input:
+def _samples(chosen: ChosenModel, count: int) -> list[Example]:
     try:
-        examples = chosen.examples("valid", count)
+        return chosen.examples("valid", count)
     except InputError as error:
         message = f"Give TEXT or --input: there are no examples to show. {error.message}"
         raise InputError(message, *error.commands) from None
+
+
+def _read_input(
+    translator: Translator, texts: Sequence[str], path: Path | None, features: Sequence[str]
+) -> Input:
+    preprocessor = translator.preprocessor
+
+    def with_features(lines: Iterable[str]) -> Iterable[str]:
+        return preprocessor.columns.with_features(lines, features)
+
+    if texts:
+        lines = list(with_features(texts))
+        for number, line in enumerate(lines, start=1):
+            preprocessor.check_line(line, f"text {number}")
+            preprocessor.columns.check_tags(line, f"text {number}")
+        return Input(lines, "text", len(lines))
+    if path:
+        where, count = f"{path}, line", None
+        if path.is_file():  # it is checked whole, so that a bad line is met before any output
+            for count, line in enumerate(with_features(read_lines(path)), start=1):
+                preprocessor.check_line(line, f"{where} {count}")
+        return Input(with_features(read_lines(path)), where, count)
+    if sys.stdin is None:
+        raise InputError("Standard input is closed. Give TEXT or --input FILE.")
+    if is_typed := sys.stdin.isatty():
+        end = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+        note(f"Type a sentence and press Enter. {end} ends.")
     return Input(
-        [e.source for e in examples], "example", references=[e.references for e in examples]
+        with_features(stream_lines(sys.stdin.buffer, "stdin")), "stdin, line", None, is_typed
     )
 
 
-def _decode(translator: "Frontend", source: Input, search: Search, format: str) -> None:
-    from transformer_cli.decoding.streaming import decode_stream
-    from transformer_cli.views.decoding import Caveats, show_decoded
+def _show_examples(
+    translator: Translator, examples: Sequence[Example], search: Search, format: str
+) -> None:
+    results, caveats = decode_examples(translator, examples, search), Caveats(translator)
+    show_decoded(results, [example.references for example in examples], format)
+    caveats.add(results)
+    caveats.report()
 
-    # A file is checked whole first, so that a bad line is met before any output.
-    total = _count_checked_lines(translator, source.file, source.where) if source.file else None
-    caveats, references = Caveats(translator), iter(source.references or [])
-    disable = True if source.typed else None
-    with tqdm(total=total, unit="line", leave=False, delay=0.5, disable=disable) as bar:
-        for results in decode_stream(translator, source.lines, search, source.where, source.typed):
-            expected = [
-                next(references, []) or [*filter(None, [translator.task.expected(result.source)])]
-                for result in results
-            ]
+
+def _decode(translator: Translator, source: Input, search: Search, format: str) -> None:
+    caveats = Caveats(translator)
+    windows = decode_stream(translator, source.lines, search, source.where, source.is_typed)
+    with progress_bar(source.count, "line", is_wanted=not source.is_typed) as bar:
+        for results in windows:
             bar.clear()
-            show_decoded(results, expected, format)
+            show_decoded(results, [translator.references_of(own.source) for own in results], format)
             bar.update(len(results))
             caveats.add(results)
-            if source.typed:
+            if source.is_typed:
                 caveats.report()
     caveats.report()
 
 
-def _count_checked_lines(translator: "Frontend", path: Path, where: str) -> int:
-    number = 0
-    for number, line in enumerate(read_lines(path), start=1):
-        translator.check_line(line, f"{where} {number}")
-    return number
-
-
-def _trace(translator: "Translator", source: Input, search: Search, format: str) -> None:
+def _trace(translator: Translator, source: Input, search: Search, format: str) -> None:
     from transformer_cli.inspection.trace import trace_decoding
     from transformer_cli.views.trace import show_trace
 

@@ -1,13 +1,12 @@
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from tqdm import tqdm
 from typer import Option
 
 from transformer_cli import limits
-from transformer_cli.cli.models import choose_model
+from transformer_cli.cli.models import choose_model, loaded
 from transformer_cli.cli.options import (
     BatchSize,
     Beam,
@@ -16,6 +15,7 @@ from transformer_cli.cli.options import (
     FormatOption,
     LengthPenalty,
     MaxLength,
+    Member,
     ModelArgument,
     NoCache,
     Overrides,
@@ -23,15 +23,22 @@ from transformer_cli.cli.options import (
     SplitName,
     Step,
     Untrained,
-    search_from,
+    WithoutHeads,
 )
-from transformer_cli.data.corpus import read_examples
+from transformer_cli.data.examples import Example
+from transformer_cli.data.splits import read_examples
 from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.streaming import decode_examples
+from transformer_cli.decoding.translator import Decoded
 from transformer_cli.errors import InputError, excerpt
+from transformer_cli.evaluation import scoring
 from transformer_cli.evaluation.metrics import is_exact
-from transformer_cli.files import write_atomically
-from transformer_cli.runs.folder import OWN_FILES, is_run
-from transformer_cli.views.console import json_line, show_json
+from transformer_cli.evaluation.mistakes import commonest_substitutions, worst_mistakes
+from transformer_cli.runs.files import check_can_write
+from transformer_cli.system.files import write_atomically
+from transformer_cli.views.console import json_line, progress_bar, show_json
+from transformer_cli.views.decoding import Caveats
+from transformer_cli.views.evaluation import show_evaluation, show_mistakes
 
 SAMPLES_PER_LENGTH = 200
 
@@ -62,15 +69,17 @@ def evaluate(
     max_length: MaxLength = None,
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
+    without_heads: WithoutHeads = None,
     untrained: Untrained = False,
     step: Step = None,
+    member: Member = None,
     overrides: Overrides = None,
     plugins: Plugins = None,
     device: Device = "auto",
     format: FormatOption = Format.table,
 ) -> None:
     """Score a model: exact match, BLEU, chrF and error rates, also by length."""
-    search = search_from(
+    search = Search(
         beam=beam,
         length_penalty=length_penalty,
         max_length=max_length,
@@ -81,10 +90,13 @@ def evaluate(
         raise InputError("--source and --reference go together.")
     if source and (split or lengths is not None):
         raise InputError("--source and --reference replace --split and --lengths.")
-    chosen = choose_model(model, overrides, untrained, step)
+    chosen = choose_model(model, overrides, untrained, step, member)
+    if without_heads:
+        chosen = chosen.alone("--without-head")
     if outputs:
-        data = (Path(path) for paths in chosen.task.files().values() for path in paths)
-        _check_can_write(outputs, [*data, *([source, *reference] if source and reference else [])])
+        given = filter(None, [source, *(reference or []), *(plugins or [])])
+        check_can_write(outputs, "--outputs", [*chosen.files_read(), *given])
+
     split = split or SplitName.valid
     if source and reference:
         what = str(source)
@@ -96,34 +108,15 @@ def evaluate(
     else:
         examples = chosen.examples(split.value, samples)
         what = f"the {split} split"
-    chosen.check(search)
-    translator = chosen.load_any(device, search, shows_logprobs=False)
 
-    from transformer_cli.decoding.streaming import decode_stream
-    from transformer_cli.evaluation.mistakes import commonest_substitutions, worst_mistakes
-    from transformer_cli.evaluation.scoring import evaluate as score
-    from transformer_cli.views.decoding import Caveats
-    from transformer_cli.views.evaluation import show_evaluation, show_mistakes
-
-    for example in examples:
-        translator.check_line(example.source, example.where)
-    decoded = []
-    with tqdm(total=len(examples), unit="line", leave=False, delay=0.5, disable=None) as bar:
-        for results in decode_stream(translator, (e.source for e in examples), search, "example"):
-            decoded += results
-            bar.update(len(results))
-    evaluation = score(translator, examples, decoded, search, group=lengths is None)
+    with (
+        loaded(chosen, device, without_heads) as translator,
+        progress_bar(len(examples), "line") as bar,
+    ):
+        decoded = decode_examples(translator, examples, search, bar.update)
+    evaluation = scoring.evaluate(translator, examples, decoded, search, group=lengths is None)
     if outputs:
-        rows = (
-            {
-                "source": e.source,
-                "output": r.output,
-                "references": e.references,
-                "exact": is_exact(r, e.references),
-            }
-            for e, r in zip(examples, decoded, strict=True)
-        )
-        write_atomically(outputs, (json_line(row).encode() for row in rows))
+        _write_outputs(outputs, examples, decoded)
     worst = worst_mistakes(examples, decoded, errors) if errors else []
     swaps = commonest_substitutions(examples, decoded) if errors else []
     if format == "json":
@@ -137,15 +130,19 @@ def evaluate(
     caveats.report()
 
 
-def _check_can_write(path: Path, inputs: Iterable[Path]) -> None:
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise InputError(f"--outputs takes the name of a file in a folder that exists, not {path}.")
-    if (is_run(path.parent) and path.name in OWN_FILES) or path.resolve() in (
-        p.resolve() for p in inputs
-    ):
-        raise InputError(
-            f"--outputs would overwrite {path}, which the model needs. Choose another name."
-        )
+def _write_outputs(path: Path, examples: Sequence[Example], decoded: Sequence[Decoded]) -> None:
+    def line(example: Example, result: Decoded) -> bytes:
+        record = {
+            "source": example.source,
+            "output": result.output,
+            "references": example.references,
+            "exact": is_exact(result, example.references),
+            "confidence": result.confidence,
+            "unusual": result.unusual,
+        }
+        return json_line(record).encode()
+
+    write_atomically(path, map(line, examples, decoded))
 
 
 def _lengths(text: str) -> list[int]:

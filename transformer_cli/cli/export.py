@@ -8,14 +8,15 @@ from transformer_cli.cli.models import choose_model
 from transformer_cli.cli.options import (
     Format,
     FormatOption,
+    Member,
     ModelArgument,
     Overrides,
     Plugins,
     Step,
 )
-from transformer_cli.decoding.engine import check_engine
+from transformer_cli.decoding.ctranslate2_backend import check_installed
 from transformer_cli.errors import InputError, command_line
-from transformer_cli.views.console import facts, show, show_commands, show_json
+from transformer_cli.views.console import show_commands, show_json
 
 
 class Quantization(StrEnum):
@@ -29,29 +30,26 @@ def export(
         Quantization | None, Option(help="Smaller and faster, and some outputs change.")
     ] = None,
     step: Step = None,
+    member: Member = None,
     overrides: Overrides = None,
     plugins: Plugins = None,
     format: FormatOption = Format.table,
 ) -> None:
     """Write a CTranslate2 model, which decodes faster and without torch."""
-    check_engine()
+    check_installed()
     if to.exists() and (not to.is_dir() or any(to.iterdir())):
         raise InputError(f"{to} is not an empty folder. Choose another --to.")
-    chosen = choose_model(model, overrides, False, step)
+    chosen = choose_model(model, overrides, step=step, member=member).alone("export")
     assert chosen.run
 
-    from transformer_cli.exporting.converter import check_expressible
-    from transformer_cli.exporting.export import export_run
+    from transformer_cli.export.converter import check_expressible
+    from transformer_cli.export.exporter import export_run
+    from transformer_cli.views.export import show_export
 
     check_expressible(chosen.run.config.model, chosen.run.record.model_edits)
-    result = export_run(chosen.load("cpu"), to, quantize.value if quantize else "float32")
+    result = export_run(chosen.load("cpu"), step, to, quantize.value if quantize else "float32")
     if format == "json":
         show_json(result)
         return
-    rows = [
-        ("folder", result.folder),
-        ("size", f"{result.bytes / 1e6:.1f} MB, {result.precision}"),
-        ("checked", f"the run's own output for {result.equal} of {result.compared} sentences"),
-    ]
-    show(facts(rows))
+    show_export(result)
     show_commands("\nNext, try:", [command_line("decode", to, *chosen.run.plugin_options)])

@@ -14,6 +14,7 @@ class DatasetName(StrEnum):
     multi30k = "multi30k"
     scan = "scan"
     g2p = "g2p"
+    inflection = "inflection"
 
 
 def fetch(
@@ -26,7 +27,7 @@ def fetch(
     ] = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Download Multi30k, SCAN or pronunciation lists."""
+    """Download Multi30k, SCAN, pronunciation lists or inflection tables."""
     from transformer_cli.data.fetch import fetch as download
 
     dataset, folder = DATASETS[name], to or Path("data", name)

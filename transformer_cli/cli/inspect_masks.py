@@ -9,6 +9,7 @@ from transformer_cli.cli.options import (
     Device,
     Format,
     FormatOption,
+    Member,
     ModelArgument,
     Overrides,
     Plugins,
@@ -37,6 +38,7 @@ def inspect_masks(
     ] = False,
     untrained: Untrained = False,
     step: Step = None,
+    member: Member = None,
     overrides: Overrides = None,
     plugins: Plugins = None,
     device: Device = "auto",
@@ -49,7 +51,7 @@ def inspect_masks(
     if size and (texts or verify):
         raise InputError("--size shows the bare causal mask, so it takes no TEXT or --verify.")
     refuse_sentence_as_model("inspect-masks", model, texts)
-    chosen = choose_model(model, overrides, untrained, step, needs_run=False)
+    chosen = choose_model(model, overrides, untrained, step, member, needs_run=False)
 
     from transformer_cli.inspection.masks import read_masks
     from transformer_cli.inspection.sentences import given_pairs, sample_pairs
@@ -65,7 +67,7 @@ def inspect_masks(
         else:
             show_causal_mask(mask[0])
         return
-    translator = chosen.load(device)
+    translator = chosen.alone("inspect-masks").load(device)
     pairs = given_pairs(translator, texts, targets) if texts else sample_pairs(translator)
     masks = read_masks(translator, pairs)
     if not verify:

@@ -1,37 +1,41 @@
 """From a command's MODEL argument to a loaded model."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Self
 
 from transformer_cli.config.recipe import Recipe, find_config
 from transformer_cli.config.settings import Settings
 from transformer_cli.data.examples import Example
-from transformer_cli.data.kinds import prepare, settings_for, task_for, task_of
-from transformer_cli.data.task import SplitName, Task
-from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.loading import open_translator, untrained_translator
+from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError, command_line, excerpt
-from transformer_cli.runs.exports import is_export, refuse_export
+from transformer_cli.runs.files import is_export
 from transformer_cli.runs.folder import Run
-from transformer_cli.runs.lookup import NoRunError, find_run, names_a_folder, recipe_of
+from transformer_cli.runs.lookup import NoRunError, config_of, find_run, names_a_folder, open_folder
 from transformer_cli.runs.parents import ParentRun
+from transformer_cli.runs.provenance import require_plugins
+from transformer_cli.tasks.preparing import prepare, settings_for, task_for
+from transformer_cli.tasks.task import SplitName, Task, examples_for
 from transformer_cli.views.console import note, note_lost_tricks
-
-if TYPE_CHECKING:
-    from transformer_cli.decoding.frontend import Frontend
-    from transformer_cli.decoding.translator import Translator
 
 
 @dataclass(frozen=True)
 class ChosenModel:
-    """A run, or a recipe for fresh weights. With both, the run lends its vocabulary."""
+    """A run, or a recipe for fresh weights. With both, the run lends its vocabulary.
 
+    Choosing needs no torch, so a mistake in a command is met before the wait for that.
+    """
+
+    name: str
     run: Run | None
     untrained: Recipe | None
     remarks: Sequence[str] = ()
     step: int | None = None
+    member: int | None = None
 
     @property
     def settings(self) -> Settings:
@@ -39,83 +43,116 @@ class ChosenModel:
 
     @property
     def task(self) -> Task:
-        return task_for(self.untrained) if self.untrained else task_of(self._run.config.task)
+        return self.run.task if self.run else task_for(self._recipe)
+
+    def files_read(self) -> list[Path]:
+        data = [Path(path) for paths in self.task.files().values() for path in paths]
+        return [Path(self.name), *data]
 
     def examples(self, split: SplitName, count: int | None) -> list[Example]:
-        return self.task.examples(split, count, self.run.record.data_digests if self.run else {})
+        member = (
+            self.run.record.exported_member if self.run and self.member is None else self.member
+        )
+        return examples_for(self.task, split, count, member)
 
-    def check(self, search: Search) -> None:
-        for option, is_given in [
-            ("--temperature", search.temperature),
-            ("--no-cache", not search.cache),
-        ]:
-            if is_given and self.run:
-                refuse_export(self.run.path, option)
+    def alone(self, purpose: str) -> Self:
+        """For looking inside: of an ensemble, the first member unless another was asked for."""
+        if not self.run:
+            return self
+        self.run.require_weights(purpose)
+        is_ensemble = self.run.config.train.ensemble_size > 1
+        return replace(self, member=0) if is_ensemble and self.member is None else self
 
-    def load_any(self, device: str, search: Search, shows_logprobs: bool) -> "Frontend":
-        """For that search alone, on whichever engine suits the folder."""
-        needs_logprobs = shows_logprobs or search.beam > 1 or bool(search.temperature)
-        if not (self.run and is_export(self.run.path)):
-            from transformer_cli.fast.generator import use_fast_generator
-
-            translator = self.load(device)
-            use_fast_generator(translator.model, needs_logprobs)
-            return translator
-        if self.step is not None:
-            refuse_export(self.run.path, "--step")
-        from transformer_cli.decoding.engine import Exported
-
-        note(f"Using {self.run.path}, on CTranslate2.")
-        return Exported(self.run, device, needs_logprobs)
-
-    def load(self, device: str) -> "Translator":
-        from transformer_cli.decoding.translator import Translator
-
-        if not self.untrained:
-            translator = Translator.of_run(self._run, device, self.step)
-            note(_with_remarks(f"Using {self._run.path}", self.remarks))
-        else:
-            if self.run:
-                config = self.run.config_with(self.untrained.overrides)
-                codec, lengths = self.run.read_codec(), self.run.record.lengths
-            else:
-                data = prepare(self.untrained)
-                config, codec, lengths = data.config, data.codec, data.lengths
-            translator = Translator.untrained(config, codec, lengths, device)
+    def load(self, device: str, needs_logprobs: bool = True) -> Translator:
+        if self.untrained:
+            translator = self._load_untrained(device)
             note("Using fresh, untrained weights.")
-        note_lost_tricks(translator.lost_tricks)
+        else:
+            translator = open_translator(self._run, device, self.step, self.member, needs_logprobs)
+            engine = ", on CTranslate2" if is_export(self._run.path) else ""
+            note(_with_remarks(f"Using {self._run.path}{engine}", self._all_remarks(translator)))
+        note_lost_tricks(translator.backend.lost_tricks())
         return translator
+
+    def _load_untrained(self, device: str) -> Translator:
+        if self.run:
+            config = self.run.config_with(self._recipe.overrides)
+            preprocessor, lengths = self.run.read_preprocessor(), self.run.record.lengths
+            return untrained_translator(config, preprocessor, lengths, device)
+        data = prepare(self._recipe)
+        return untrained_translator(data.config, data.preprocessor, data.lengths, device)
+
+    def _all_remarks(self, translator: Translator) -> list[str]:
+        remarks = list(self.remarks)
+        if self.step is not None:
+            remarks.append(f"the snapshot of step {self.step:,}")
+        if self.member is not None and (size := translator.config.train.ensemble_size) > 1:
+            remarks.append(f"member {self.member} alone (--member picks from 0 to {size - 1})")
+        return remarks
 
     @property
     def _run(self) -> Run:
         assert self.run, "without a recipe there is a run"
         return self.run
 
+    @property
+    def _recipe(self) -> Recipe:
+        assert self.untrained, "without a run there is a recipe"
+        return self.untrained
+
 
 def choose_model(
     model: str,
     overrides: Sequence[str] | None,
-    untrained: bool,
+    untrained: bool = False,
     step: int | None = None,
+    member: int | None = None,
     needs_run: bool = True,
 ) -> ChosenModel:
-    """Needs no torch. Without `needs_run`, a config that has no run gets fresh weights."""
+    """Without `needs_run`, a config that has no run gets fresh weights."""
     overrides = overrides or []
-    if untrained and step is not None:
-        raise InputError("Give --untrained or --step, not both.")
+    needs_weights = step is not None or member is not None
+    if untrained and needs_weights:
+        raise InputError(
+            f"Give --untrained or {'--member' if step is None else '--step'}, not both."
+        )
     if not untrained:
         try:
             run, remarks = find_run(model, overrides)
-            remarks += [] if step is None else [f"the snapshot of step {step:,}"]
-            return ChosenModel(run, None, remarks, step)
+            return ChosenModel(model, run, None, remarks, step, member)
         except NoRunError:
-            if needs_run or step is not None:
+            if needs_run or needs_weights:
                 raise
-    recipe = recipe_of(model, overrides)
+    lender = open_folder(Path(model)) if names_a_folder(model) else None
+    if lender:
+        require_plugins(lender.record, lender.path)
+    recipe = lender.recipe_with(overrides) if lender else config_of(model, overrides)
     settings_for(recipe)  # checks it
-    if names_a_folder(model) and not any(key.startswith("task.") for key in recipe.layers[-1]):
-        return ChosenModel(Run.open(Path(model)).as_finished(), recipe)
-    return ChosenModel(None, recipe)
+    has_other_task = any(key.startswith("task.") for key in recipe.layers[-1])
+    return ChosenModel(model, None if has_other_task else lender, recipe)
+
+
+@contextmanager
+def loaded(
+    chosen: ChosenModel,
+    device: str,
+    without_heads: Sequence[str] | None,
+    needs_logprobs: bool = True,
+) -> Iterator[Translator]:
+    """With those heads switched off."""
+    if not without_heads:
+        yield chosen.load(device, needs_logprobs)
+        return
+    translator = chosen.alone("`without_head`").load(device)
+    from transformer_cli.inspection import heads
+
+    with heads.without_heads(translator, without_heads) as changed:
+        yield changed
+
+
+def one_input(translator: Translator, text: str, features: str | None) -> str:
+    [line] = translator.preprocessor.columns.with_features([text], [features] if features else [])
+    return line
 
 
 def choose_parent(model: str | None) -> ParentRun | None:
@@ -133,7 +170,7 @@ def _with_remarks(statement: str, remarks: Sequence[str]) -> str:
 def check_device(device: str) -> None:
     """For commands that load no model themselves. It imports torch only if it must."""
     if device not in ("auto", "cpu"):
-        from transformer_cli.devices import choose_device
+        from transformer_cli.system.devices import choose_device
 
         choose_device(device)
 
@@ -147,3 +184,9 @@ def refuse_sentence_as_model(command: str, model: str, texts: Sequence[str]) -> 
             f"{excerpt(model)} looks like a sentence. The model comes first, as in:",
             command_line(command, "copy", model, *texts),
         )
+
+
+def require_one_sentence(command: str, model: str, text: str) -> None:
+    refuse_sentence_as_model(command, model, [])
+    if not text.strip():
+        raise InputError("Give a sentence, as in:", command_line(command, "copy", "3 1 4"))

@@ -8,6 +8,7 @@ from transformer_cli.cli.options import (
     Device,
     Format,
     FormatOption,
+    Member,
     ModelArgument,
     Overrides,
     Plugins,
@@ -15,8 +16,8 @@ from transformer_cli.cli.options import (
     Untrained,
 )
 from transformer_cli.errors import InputError
-from transformer_cli.files import write_atomically
 from transformer_cli.limits import REPORTED_SENTENCES
+from transformer_cli.system.files import write_atomically
 from transformer_cli.views.console import note, show, show_json, visible
 
 
@@ -28,6 +29,7 @@ def report(
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
     untrained: Untrained = False,
     step: Step = None,
+    member: Member = None,
     overrides: Overrides = None,
     plugins: Plugins = None,
     device: Device = "auto",
@@ -44,7 +46,9 @@ def report(
             f"A report is limited to {REPORTED_SENTENCES} sentences, none of them empty."
         )
     refuse_sentence_as_model("report", model, texts)
-    chosen = choose_model(model, overrides, untrained, step)
+    chosen = choose_model(model, overrides, untrained, step, member)
+    if chosen.run:
+        chosen.run.require_weights("report")
     translator = chosen.load(device)
 
     from transformer_cli.inspection.report import SCORED_EXAMPLES, read_report

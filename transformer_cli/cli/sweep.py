@@ -5,10 +5,10 @@ from typer import Option
 
 from transformer_cli.cli.models import check_device, choose_parent
 from transformer_cli.cli.options import (
+    ComparisonFormat,
+    ComparisonFormatOption,
     ConfigArgument,
     Device,
-    Format,
-    FormatOption,
     Overrides,
     Plugins,
 )
@@ -17,7 +17,8 @@ from transformer_cli.errors import WorkError, command_line
 from transformer_cli.experiments.compare import compare_runs
 from transformer_cli.experiments.grid import plan_sweep
 from transformer_cli.experiments.sweep import run_points
-from transformer_cli.runs.folder import RUNS, Run
+from transformer_cli.runs.files import RUNS
+from transformer_cli.runs.folder import Run
 from transformer_cli.views.comparison import show_comparison
 from transformer_cli.views.console import counted, note
 
@@ -41,7 +42,7 @@ def sweep(
     overrides: Overrides = None,
     plugins: Plugins = None,
     device: Device = "auto",
-    format: FormatOption = Format.table,
+    format: ComparisonFormatOption = ComparisonFormat.table,
 ) -> None:
     """Train a grid of settings over seeds, and compare them."""
     out = out or RUNS / f"{Path(config).stem}-sweep"
@@ -61,7 +62,7 @@ def sweep(
         state = f"failed: {' '.join(failure.split())}" if failure else "done"
         note(f"[{number}/{len(missing)}] {point.folder.name} {state}")
         failed += [point] if failure else []
-    if runs := [Run.open(point.folder).as_finished() for point in points if point not in failed]:
+    if runs := [Run.open(point.folder) for point in points if point not in failed]:
         show_comparison(compare_runs(runs), format)
     if failed:
         raise WorkError(

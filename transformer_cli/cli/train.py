@@ -7,22 +7,27 @@ from typer import Argument, Exit, Option
 from transformer_cli.cli.models import choose_parent
 from transformer_cli.cli.options import Device, Format, FormatOption, Overrides, Plugins
 from transformer_cli.config.recipe import Recipe
-from transformer_cli.data.examples import Example
-from transformer_cli.data.survey import dropped_pairs, survey
-from transformer_cli.data.task import TrainingData
-from transformer_cli.errors import InputError, command_line
-from transformer_cli.runs.folder import Run
-from transformer_cli.stopping import stop_on_signals
+from transformer_cli.decoding.loading import open_translator
+from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.streaming import decode_examples
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.errors import InputError
+from transformer_cli.system.stopping import stop_on_signals
+from transformer_cli.tasks.dry_run import describe_data
+from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.diagnosis import diagnose
 from transformer_cli.training.planning import Plan, plan_new, plan_resume, recipe_to_train
 from transformer_cli.training.ranks import rank_and_count
-from transformer_cli.views.console import note, show_commands, show_json
+from transformer_cli.training.workers import workers_for
+from transformer_cli.views.console import note, show_json
+from transformer_cli.views.decoding import show_decoded
+from transformer_cli.views.dry_run import note_data, show_dry_run
 from transformer_cli.views.tensorboard import check_can_write_events
 from transformer_cli.views.training import (
-    describe_dropped,
-    describe_pair,
+    show_next_commands,
     show_summary,
-    show_survey,
+    show_suspects,
+    summary_record,
 )
 
 SHOWN_EXAMPLES = 5
@@ -31,7 +36,11 @@ SHOWN_EXAMPLES = 5
 def train(
     config: Annotated[
         str | None,
-        Argument(metavar="CONFIG", help="A YAML file or a shipped config.", show_default="copy"),
+        Argument(
+            metavar="CONFIG",
+            help="A YAML file, a shipped config or a file of pairs.",
+            show_default="copy",
+        ),
     ] = None,
     overrides: Overrides = None,
     plugins: Plugins = None,
@@ -57,7 +66,7 @@ def train(
 ) -> None:
     """Train a model and store it in a run folder."""
     if rank_and_count()[0]:
-        from transformer_cli.training.session import assist
+        from transformer_cli.training.assisting import assist
 
         with stop_on_signals() as stop:
             raise Exit(assist(device, stop))
@@ -84,65 +93,49 @@ def train(
 
 def _dry_run(plan: Plan, device: str, format: Format) -> None:
     from transformer_cli.runs.weights import count_parameters
+    from transformer_cli.training.assisting import dismiss_other_ranks
     from transformer_cli.training.distributed import Ranks
-    from transformer_cli.training.session import dismiss_other_ranks
 
     data, ranks = plan.data, Ranks(device)
-    report = survey(data, count_parameters(data.config, data.codec, data.lengths))
-    (show_json if format == "json" else show_survey)(report)
+    report = describe_data(data, count_parameters(data.config, data.preprocessor, data.lengths))
+    (show_json if format == "json" else show_dry_run)(report)
+    ranks.connect()
     dismiss_other_ranks(ranks)
 
 
 def _train(plan: Plan, device: str, format: Format, tensorboard: bool) -> None:
     was_finished = plan.is_finished
     if not was_finished:
-        _note_data(plan.data)
-    from transformer_cli.training.session import carry_out
-    from transformer_cli.views.progress import ProgressView
+        note_data(plan.data)
+    with workers_for(plan) as workers:
+        from transformer_cli.evaluation.suspects import stored_suspects
+        from transformer_cli.training.session import train_run
+        from transformer_cli.views.progress import ProgressView
 
-    with (
-        closing(ProgressView(plan.data.validation, tensorboard)) as progress,
-        stop_on_signals() as stop,
-    ):
-        run = carry_out(plan, device, progress, stop)
+        with closing(ProgressView(plan.data, tensorboard)) as progress, stop_on_signals() as stop:
+            run = train_run(plan, device, progress, stop, workers)
     if plan.gives_up_extension:
         note(f"The extension is given up, and {run.path} is as it finished.")
     elif was_finished:
         note(f"{run.path} is already finished.")
+
     assert run.record.result
-    warning = diagnose(run.record.result, plan.data)
-    show_summary(run, run.record.result, warning, format)
-    if format == "table":
-        _show_examples(run, plan.data.validation[:SHOWN_EXAMPLES], device)
+    translator = open_translator(run, device)
+    suspects, warning = stored_suspects(translator), diagnose(run.record.result, plan.data)
+    if format == "json":
+        show_json(summary_record(run, run.record.result, warning, suspects))
+    else:
+        show_summary(run, run.record.result)
+        if suspects:
+            show_suspects(suspects)
+        else:
+            _show_examples(translator, plan.data)
+        show_next_commands(translator, plan.data.scored[:SHOWN_EXAMPLES])
     if warning:
         note(warning)
 
 
-def _note_data(data: TrainingData) -> None:
-    if row := data.first_row:
-        note(f"The first pair: {describe_pair(row.source, row.target)}")
-    for dropped in dropped_pairs(data):
-        note(f"Dropped {describe_dropped(dropped)}.")
-    if not data.config.task.held_out and data.pairs:
-        note(
-            f"So few pairs ({data.own_pairs:,}) cannot be validated, so the scores are on the "
-            "training pairs themselves."
-        )
-    if data.config.train.shortlist >= (size := len(data.codec.target)):
-        note(f"train.shortlist saves nothing: the vocabulary has {size:,} tokens.")
-
-
-def _show_examples(run: Run, examples: list[Example], device: str) -> None:
-    from transformer_cli.decoding.translator import Translator
-    from transformer_cli.views.decoding import show_decoded
-
-    decoded = Translator.of_run(run, device).decode([example.source for example in examples])
+def _show_examples(translator: Translator, data: TrainingData) -> None:
+    examples = data.scored[:SHOWN_EXAMPLES]
+    decoded = decode_examples(translator, examples, Search())
     show_decoded(decoded, [example.references for example in examples], "table")
-    commands = [command_line("evaluate", run.path, *run.plugin_options)]
-    if sources := [e.source for e in examples if e.source and not e.source.startswith("-")]:
-        text = min(sources, key=lambda source: abs(len(source.split()) - 5))
-        commands[:0] = [
-            command_line(name, run.path, text, *run.plugin_options)
-            for name in ("decode", "inspect-attention")
-        ]
-    show_commands("\nNext, try:", commands)

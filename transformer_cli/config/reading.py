@@ -4,7 +4,8 @@ Scalars stay text until the schema types them, so `1e-4`, `no` and `010` mean wh
 """
 
 import difflib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,12 @@ from transformer_cli import limits
 from transformer_cli.config.schema import KEYS, KEYS_THAT_TAKE_AUTO, PATH_KEYS, SPLITS
 from transformer_cli.config.shipped import anchor_path
 from transformer_cli.errors import InputError, excerpt
-from transformer_cli.files import read_lines
+from transformer_cli.system.files import read_lines
 
 SPLIT_SECTIONS = [f"task.{split}" for split in SPLITS]
-SECTIONS = ["task", "model", "train", *SPLIT_SECTIONS]
+SECTIONS = ["vars", "task", "model", "train", *SPLIT_SECTIONS]
+VARIABLE = re.compile(r"\$\{([\w-]+)\}")
+VARIABLE_KEY = re.compile(r"vars\.[\w-]+")
 NULLS = ("", "~", "null")
 LIST_KEYS = (".columns", ".target")
 
@@ -27,6 +30,7 @@ LIST_KEYS = (".columns", ".target")
 class Setting:
     value: Any  # text, or a list. None returns the key, or a split's keys, to the default
     origin: str  # where it was written, for messages
+    folder: str | None = None  # where its paths start, until `resolved` has anchored them
 
 
 Layer = dict[str, Setting]
@@ -63,6 +67,15 @@ def read_overrides(overrides: Sequence[str]) -> Layer:
         layer = {k: setting for k, setting in layer.items() if not k.startswith(f"{key}.")}
         layer |= _layer(_flatten(key, node, "", origin), Path())
     return layer
+
+
+def resolved(layer: Layer, variables: Mapping[str, str]) -> Layer:
+    """With each `${name}` of a declared variable replaced, and then each path anchored."""
+    return {
+        key: Setting(_resolved(key, own.value, own, variables), own.origin) if own.folder else own
+        for key, own in layer.items()
+        if not key.startswith("vars.")
+    }
 
 
 def _check_size(text: str, name: str) -> None:
@@ -117,10 +130,10 @@ def _is_null(node: yaml.Node) -> bool:
 
 def _flatten(key: str, node: yaml.Node, file: str, origin: str) -> Iterator[tuple[str, Setting]]:
     """`file` is empty for YAML that came from the command line and so has no line numbers."""
-    if key and key not in (*KEYS, *SECTIONS, "extends"):
+    if key and key not in (*KEYS, *SECTIONS, "extends") and not VARIABLE_KEY.fullmatch(key):
         raise InputError(f"{origin}: unknown key {excerpt(key)}.{_suggestion(key)}")
     if _is_null(node):
-        if key not in ("task", "model", "train"):
+        if key not in ("vars", "task", "model", "train"):
             yield key, Setting(None, origin)
     elif isinstance(node, yaml.MappingNode) and (not key or key in SECTIONS):
         seen = set()
@@ -139,17 +152,26 @@ def _flatten(key: str, node: yaml.Node, file: str, origin: str) -> Iterator[tupl
         yield from _flatten(f"{key}.files", node, file, origin)
     elif key.endswith(".files") and isinstance(node, yaml.SequenceNode):
         split = key.removesuffix(".files")
-        parts = [dict(_flatten(split, item, file, origin)) for item in node.value]
-        yield key, Setting(parts, origin)
+        parts = [_flatten(split, item, file, origin) for item in node.value]
+        yield key, Setting([{name: own.value for name, own in part} for part in parts], origin)
     elif key in SECTIONS:
-        example = next(known for known in KEYS if known.startswith(f"{key}."))
+        example = next((known for known in KEYS if known.startswith(f"{key}.")), "vars.lang")
         raise InputError(f"{origin}: {key} is a section that holds keys, such as {example}.")
     elif isinstance(node, yaml.ScalarNode):
         yield key, Setting(node.value, origin)
-    elif key.endswith(LIST_KEYS) and all(isinstance(n, yaml.ScalarNode) for n in node.value):
-        yield key, Setting([item.value for item in node.value], origin)
+    elif key.endswith(LIST_KEYS) and isinstance(node, yaml.SequenceNode):
+        yield key, Setting(_items(node, key, origin), origin)
     else:
         raise InputError(f"{origin}: {key} takes a single value.")
+
+
+def _items(node: yaml.Node, key: str, origin: str, depth: int = 0) -> Any:
+    """Only `columns` has a list inside its list, for several inputs."""
+    if isinstance(node, yaml.ScalarNode):
+        return node.value
+    if not isinstance(node, yaml.SequenceNode) or depth > key.endswith(".columns"):
+        raise InputError(f"{origin}: {key} takes a list of single values.")
+    return [_items(item, key, origin, depth + 1) for item in node.value]
 
 
 def _layer(settings: Iterator[tuple[str, Setting]], folder: Path) -> Layer:
@@ -157,24 +179,29 @@ def _layer(settings: Iterator[tuple[str, Setting]], folder: Path) -> Layer:
     for key, setting in settings:
         if key in layer:
             raise InputError(f"{setting.origin}: {key} is given twice.")
-        layer[key] = Setting(_value(key, setting, folder), setting.origin)
+        layer[key] = Setting(setting.value, setting.origin, str(folder.absolute()))
     return layer
 
 
-def _value(key: str, setting: Setting, folder: Path) -> Any:
-    value = setting.value
+def _resolved(key: str, value: Any, setting: Setting, variables: Mapping[str, str]) -> Any:
+    if isinstance(value, list):
+        return [_resolved(key, item, setting, variables) for item in value]
+    if isinstance(value, dict):  # one of a split's several files
+        return {k.rpartition(".")[2]: _resolved(k, v, setting, variables) for k, v in value.items()}
+    if value is None:
+        return None
+    value = VARIABLE.sub(lambda use: variables.get(use[1], use[0]), value)
     if value == "auto" and key.startswith(("model.", "train.")) and key not in KEYS_THAT_TAKE_AUTO:
         return None
-    if key.endswith(".files") and isinstance(value, list):
-        parts = (_layer(iter(part.items()), folder) for part in value)
-        return [{k.rpartition(".")[2]: s.value for k, s in part.items()} for part in parts]
-    if key in PATH_KEYS and isinstance(value, list):
-        return [_value(key, Setting(path, setting.origin), folder) for path in value]
-    if key not in (*PATH_KEYS, "extends") or value is None:
-        return value
-    if not value or any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value):
-        raise InputError(f"{setting.origin}: {excerpt(value)} is not a path.")
-    return value if key == "extends" else anchor_path(value, folder)
+    if key in PATH_KEYS:
+        return anchor_path(checked_path(value, setting.origin), Path(setting.folder or ""))
+    return value
+
+
+def checked_path(text: str, origin: str) -> str:
+    if not text or any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text):
+        raise InputError(f"{origin}: {excerpt(text)} is not a path.")
+    return text
 
 
 def _suggestion(key: str) -> str:

@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,11 +14,21 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from transformer_cli import limits
 from transformer_cli.config import rules
-from transformer_cli.config.reading import Layer, Setting, read_file, read_overrides
+from transformer_cli.config.reading import (
+    Layer,
+    Setting,
+    checked_path,
+    read_file,
+    read_overrides,
+    resolved,
+)
 from transformer_cli.config.schema import SyntheticConfig, default_settings, key_type
 from transformer_cli.config.settings import Settings
-from transformer_cli.config.shipped import shipped_configs
+from transformer_cli.config.shipped import anchor_path, shipped_configs
 from transformer_cli.errors import InputError, excerpt
+from transformer_cli.system.files import OTHER_FORMATS, content_suffix, read_lines
+
+FIRST_KEY = re.compile(r"""[{"'\s]*(extends|seed|vars|task|model|train)[\w.]*["']?\s*:""")
 
 
 @dataclass(frozen=True)
@@ -40,8 +51,30 @@ class Recipe:
         return TypeAdapter(cls).validate_python(json.loads(text))
 
     @cached_property
+    def variables(self) -> dict[str, str]:
+        """Those under `vars`. `--set` can change one, but only a file can declare it."""
+        declared: Layer = {}
+        for layer in (*self.inherited, *self.files):
+            declared |= layer
+        given = read_overrides(self.overrides)
+        for key, setting in given.items():
+            if key.startswith("vars.") and key not in declared:
+                raise InputError(f"{setting.origin}: {self.name} declares no {key}.")
+        return {
+            key.removeprefix("vars."): setting.value or ""
+            for key, setting in (declared | given).items()
+            if key.startswith("vars.")
+        }
+
+    @cached_property
     def layers(self) -> list[Layer]:
-        return [*self.inherited, *self.files, read_overrides(self.overrides)]
+        """The shipped config's, the user's files', and last that of `--set`."""
+        as_read = [*self.inherited, *self.files, read_overrides(self.overrides)]
+        return [resolved(layer, self.variables) for layer in as_read]
+
+    @property
+    def own_layers(self) -> list[Layer]:
+        return self.layers[len(self.inherited) :]
 
     @cached_property
     def written(self) -> Layer:
@@ -98,7 +131,27 @@ def read_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     path = find_config(str(name))
     if path is None:
         raise InputError(no_such_config(str(name)))
-    return recipe_from(str(name), read_file(path), path, overrides)
+    return recipe_from(str(name), _read_layer(path), path, overrides)
+
+
+def _read_layer(path: Path) -> Layer:
+    """A data file stands for the config that names it and nothing else."""
+    if not _is_data_file(path):
+        return read_file(path)
+    file = anchor_path(path.name, path.parent)
+    return {"task.name": Setting("text", str(path)), "task.train.file": Setting(file, str(path))}
+
+
+def _is_data_file(path: Path) -> bool:
+    suffix = content_suffix(path)
+    if suffix in (".yaml", ".yml") or not path.is_file():
+        return False
+    if suffix in (".tsv", ".csv", ".jsonl", ".ndjson", *OTHER_FORMATS):
+        return True
+    # Under any other name, a config is known by its first key.
+    lines = (line.strip() for line in islice(read_lines(path), 100))
+    start = "".join(line for line in lines if line and not line.startswith(("#", "---")))
+    return bool(start) and not FIRST_KEY.match(start)
 
 
 def recipe_from(name: str, layer: Layer, path: Path, overrides: Sequence[str]) -> Recipe:
@@ -111,7 +164,7 @@ def recipe_from(name: str, layer: Layer, path: Path, overrides: Sequence[str]) -
         parent = layer.pop("extends", None)
         if parent is None or parent.value is None:
             return Recipe(name, files, shipped, inherited, list(overrides))
-        found = find_config(parent.value, path.parent)
+        found = find_config(checked_path(parent.value, parent.origin), path.parent)
         if found is None:
             raise InputError(f"{parent.origin}: extends: {no_such_config(parent.value)}")
         if found.resolve() in visited:
@@ -123,7 +176,7 @@ def recipe_from(name: str, layer: Layer, path: Path, overrides: Sequence[str]) -
             )
         if not shipped and found == shipped_configs().get(parent.value):
             shipped = parent.value
-        path, layer = found, read_file(found)
+        path, layer = found, _read_layer(found)
         visited.append(path.resolve())
 
 
@@ -167,7 +220,12 @@ def typed_value(key: str, setting: Setting, task: str, shown_as: str | None = No
     if key.endswith(".files"):
         raise InputError(f"{setting.origin}: in the list {key.removesuffix('.files')}: {cause}.")
     if key.endswith(".columns"):
-        cause = "should be two names, or two numbers counting from 1, such as [1, 2]"
+        cause = (
+            "should be two names, or two numbers counting from 1, such as [1, 2]; or several "
+            "inputs and the target, such as [[1, 2], 3]"
+        )
+    elif key.endswith(".features"):
+        cause = "should be a column's name, or its number counting from 1"
     elif problem["type"] in ("value_error", "int_parsing", "int_from_float"):
         cause = "should be a whole number"
     cause = cause.partition(", unable")[0]

@@ -3,9 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from transformer_cli.config.schema import DATA_KEYS, SPLITS, SYNTHETIC_KEYS, TEXT_KEYS
-
-LAYOUT = ("columns", "header", "quoted", "delimiter")
+from transformer_cli.config.schema import DATA_KEYS, LAYOUT_KEYS, SPLITS, SYNTHETIC_KEYS, TEXT_KEYS
 
 
 def _split_keys(split: str, *names: str) -> list[str]:
@@ -18,7 +16,7 @@ ALTERNATIVES = [
     (["train.batch_size"], ["train.batch_tokens"]),
     *((_split_keys(split, "file"), _split_keys(split, "files")) for split in SPLITS),
     *(
-        (_split_keys(split, "file", "files", *LAYOUT), _split_keys(split, "source", "target"))
+        (_split_keys(split, "file", "files", *LAYOUT_KEYS), _split_keys(split, "source", "target"))
         for split in SPLITS
     ),
 ]
@@ -35,7 +33,7 @@ def keys_about_earlier_files(given: Collection[str]) -> Iterator[str]:
     """What describes one corpus does not hold for the corpus that a later layer names."""
     for split in SPLITS:
         if any(key in given for key in _split_keys(split, "file", "files", "source", "target")):
-            yield from _split_keys(split, *LAYOUT)
+            yield from _split_keys(split, *LAYOUT_KEYS)
             if split == "train":
                 yield from (key for key in DATA_KEYS if not key.startswith("task.train."))
                 yield "task.tokenized"
@@ -47,17 +45,21 @@ class Unused(NamedTuple):
 
 
 def unused_keys(values: Mapping[str, object]) -> Iterator[Unused]:
-    """`values` must hold `task.name`, `train.optimizer` and `train.best_by`."""
+    """`values` must hold the keys that make others pointless, such as `task.name`."""
     if values["task.name"] == "text":
         foreign = [key for key in SYNTHETIC_KEYS if key not in TEXT_KEYS]
     else:
         foreign = [key for key in TEXT_KEYS if key not in SYNTHETIC_KEYS]
         foreign += ["train.epochs", "train.batch_tokens", "train.shortlist"]
+        foreign += ["train.folds", "train.hallucination"]
     yield from (Unused(key, "task.name") for key in foreign)
+    if values["model.pointer"] in (False, "false"):
+        for key in ("model.pointer_states", "model.token_dropout", "train.hallucination"):
+            yield Unused(key, "model.pointer")
+    if values["model.pointer"] in (True, "true"):
+        yield Unused("train.shortlist", "model.pointer")
     if values["train.optimizer"] == "adamw":
-        yield from (
-            Unused(f"train.muon_{key}", "train.optimizer")
-            for key in ("lr", "momentum", "iterations")
-        )
+        for key in ("train.muon_lr", "train.muon_momentum", "train.muon_iterations"):
+            yield Unused(key, "train.optimizer")
     if values["train.best_by"] == "last":
         yield Unused("train.patience", "train.best_by")

@@ -25,6 +25,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Rate = Annotated[float, Field(gt=0, le=1e30)]
 Length = Annotated[Count, Field(le=limits.SENTENCE_TOKENS)]
 Layers = Annotated[Count, Field(le=limits.LAYERS)]
+Members = Annotated[Count, Field(le=limits.MEMBERS)]
 Auto = Literal["auto"]
 Column = Annotated[Count | Annotated[str, Field(pattern=r"\D")], Field(union_mode="left_to_right")]
 TokenKind = Literal["auto", "word", "char", "nfd", "bpe"]
@@ -56,14 +57,34 @@ class SyntheticConfig(Section):
         return self
 
 
-class Split(Section):
+class Layout(Section):
+    """How to read a table."""
+
+    columns: tuple[Column | Annotated[tuple[Column, ...], Field(min_length=1)], Column] | Auto = (
+        "auto"
+    )
+    features: Column | None = None
+    header: bool | Auto = "auto"
+    quoted: bool | Auto = "auto"
+    delimiter: Literal["auto", "tab", "comma", "semicolon", "space"] = "auto"
+
+    @property
+    def labels(self) -> list[int | str]:
+        """Of the columns that it names: the inputs, any features, and the target."""
+        features = [] if self.features is None else [self.features]
+        if self.columns == "auto":
+            return features
+        source, target = self.columns
+        return [*(source if isinstance(source, tuple) else [source]), *features, target]
+
+
+LAYOUT_KEYS = tuple(Layout.model_fields)
+
+
+class Split(Layout):
     """Where one split's pairs are: in a `file`, in `source` and `target`, or in several `files`."""
 
     file: str | None = None
-    columns: tuple[Column, Column] | Auto = "auto"
-    header: bool | Auto = "auto"
-    quoted: bool | Auto = "auto"
-    delimiter: Literal["auto", "tab", "comma", "semicolon"] = "auto"
     source: str | None = None
     target: str | tuple[str, ...] | None = None
     files: "tuple[Split, ...] | None" = None
@@ -107,6 +128,9 @@ class TrainConfig(Section):
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     label_smoothing: Share = 0.0
     shortlist: Annotated[CountOrZero, Field(le=limits.VOCABULARY)] = 0
+    hallucination: Annotated[float, Field(ge=0, le=1)] = 0.0
+    folds: Members = 1
+    members: Members = 1
     clip_norm: Annotated[float, Field(ge=0)] = 1.0
     average_decay: Share = 0.0
     best_by: Literal["last", "loss", "exact_match", "chrf", "bleu", "wer", "cer"] = "last"
@@ -118,6 +142,16 @@ class TrainConfig(Section):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     threads: Annotated[Count, Field(le=1024)] | Auto = "auto"
 
+    @property
+    def ensemble_size(self) -> int:
+        return self.folds * self.members
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_ensemble(self) -> Self:
+        if self.folds > 1 and self.members > 1:
+            raise ValueError("give folds or members, not both")
+        return self
+
 
 TaskConfig = SyntheticConfig | TextConfig
 
@@ -127,6 +161,10 @@ class Config(Section):
     task: TaskConfig
     model: ModelConfig
     train: TrainConfig
+
+    def seed_of(self, member: int) -> int:
+        """Members of an ensemble must differ from one another, and from those of the next seed."""
+        return self.seed + member * 1_000_003
 
 
 def task_schema(name: str) -> type[TaskConfig]:
@@ -140,8 +178,15 @@ def _keys(prefix: str, section: type[Section], *names: str) -> dict[str, Any]:
 
 def _model_type(name: str, plain_type: Any) -> Any:
     """`ModelConfig` knows nothing of pydantic, so its ranges are added here."""
-    ranges = {int: Layers if name.endswith("_layers") else Count, float: Share}
-    return Share | Auto if name == "inner_dropout" else ranges.get(plain_type, plain_type)
+    by_name = {
+        "encoder_layers": Layers,
+        "decoder_layers": Layers,
+        "inner_dropout": Share | Auto,
+        "window": CountOrZero,
+        "pointer_states": Annotated[Count, Field(le=limits.POINTER_STATES)],
+    }
+    by_type = {int: Count, float: Share}
+    return by_name.get(name) or by_type.get(plain_type, plain_type)
 
 
 def key_type(key: str, task: str) -> Any:

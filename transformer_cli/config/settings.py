@@ -1,6 +1,6 @@
 """Settings are a config as flat dotted keys, which are easy to stack, compare and store."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import yaml
@@ -41,6 +41,19 @@ def without_files(settings: Settings) -> Settings:
 
 def only_files(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if key in DATA_KEYS}
+
+
+def with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
+    """With `change` made to the path of each data file, wherever it stands."""
+
+    def changed(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return with_paths(value, change)
+        if isinstance(value, list):
+            return [changed(key, item) for item in value]
+        return change(value) if key.rpartition(".")[2] in ("file", "source", "target") else value
+
+    return {key: changed(key, value) for key, value in settings.items()}
 
 
 def to_yaml(settings: Settings) -> str:

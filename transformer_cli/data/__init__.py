@@ -1,1 +1,1 @@
-"""Tasks and their data. Everything outside this package speaks to a `Task`, of whatever kind."""
+"""A user's files: reading pairs from them, splitting and batching those, and fetching datasets."""

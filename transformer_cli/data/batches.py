@@ -7,9 +7,9 @@ import numpy
 import torch
 from torch import Tensor
 
-from transformer_cli.data.examples import Pair
-from transformer_cli.data.tokenizers import END, PAD, START
 from transformer_cli.model import masks
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.tokenizers import END, PAD, START
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,10 @@ class Batch:
     def inputs(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The arguments of `Transformer.forward`."""
         return self.source, self.target, self.source_mask, self.target_mask
+
+    def at_labels(self, tensor: Tensor) -> Tensor:
+        """From (batch, target, ...) to (token, ...), without the padding."""
+        return tensor.flatten(0, 1).index_select(0, self.real)
 
 
 def make_batch(pairs: Sequence[Pair], device: torch.device, extra_padding: int = 0) -> Batch:

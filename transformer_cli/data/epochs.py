@@ -2,42 +2,36 @@
 
 from collections.abc import Iterator, Sequence
 from random import Random
+from statistics import mean
 
-from transformer_cli.config.schema import Config
-from transformer_cli.data.examples import Pair
-from transformer_cli.data.tokenizers import START
+from transformer_cli.config.schema import TrainConfig
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.tokenizers import START
 
 JOINED_SHARE = 0.5
 WIDEST_JOINED = 64
 MOST_TOKENS_TO_JOIN = 25_000  # in a corpus; a larger one does better without
 
+Slots = list[int]  # places in the corpus once it is sorted by width; several are joined into one
+
 
 class Epochs:
-    """Batches are laid out once, over the pairs sorted by width. Epochs shuffle only the ties.
+    """Pairs of like width share a batch, so that little of it is padding.
+
+    Batches are laid out once, over the sorted pairs. An epoch shuffles the ties and the batches.
 
     With `join`, a small corpus has rows of two or three pairs, with <s> between them. The model
     must then keep its place in a source that it has never seen, and cannot learn it by heart.
     """
 
-    def __init__(self, pairs: Sequence[Pair], config: Config, join: bool) -> None:
-        self._pairs, self._seed = pairs, config.seed
-        widths, tokens = sorted(pair.width for pair in pairs), config.train.batch_tokens
-        if tokens == "auto":  # only runs of format 1 store this
-            tokens = min(max(sum(widths) // 100, 64), 2048)
-        join = join and sum(widths) <= MOST_TOKENS_TO_JOIN
-        rows = _joined_rows(widths) if join else ([index] for index in range(len(widths)))
-        self._layout: list[list[list[int]]] = []
-        sentences = 0
-        for width, row in sorted((sum(widths[index] for index in row), row) for row in rows):
-            sentences += len(row)
-            if not self._layout or (
-                (len(self._layout[-1]) + 1) * width > tokens
-                if tokens
-                else sentences > config.train.batch_size
-            ):
-                self._layout.append([])
-                sentences = len(row)
-            self._layout[-1].append(row)
+    def __init__(self, pairs: Sequence[Pair], train: TrainConfig, seed: int, join: bool) -> None:
+        self._pairs, self._seed = pairs, seed
+        widths = sorted(pair.width for pair in pairs)
+        if join and sum(widths) <= MOST_TOKENS_TO_JOIN:
+            rows = list(_joined_rows(widths))
+        else:
+            rows = [[slot] for slot in range(len(widths))]
+        self._layout = _lay_out(rows, widths, train)
         self._shuffle(0)
 
     def __len__(self) -> int:
@@ -48,23 +42,62 @@ class Epochs:
         epoch, index = divmod(step - 1, len(self))
         if epoch != self._epoch:
             self._shuffle(epoch)
-        return [_joined([self._sorted[i] for i in row]) for row in self._batches[index]]
+        return [_joined([self._sorted[slot] for slot in row]) for row in self._batches[index]]
 
     def _shuffle(self, epoch: int) -> None:
         random = Random(f"epoch {self._seed} {epoch}")
-        self._sorted = sorted(random.sample(self._pairs, len(self._pairs)), key=lambda p: p.width)
+        shuffled = random.sample(self._pairs, len(self._pairs))
+        self._sorted = sorted(shuffled, key=lambda pair: pair.width)
         self._epoch, self._batches = epoch, [*self._layout]
         random.shuffle(self._batches)
 
 
-def _joined_rows(widths: Sequence[int]) -> Iterator[list[int]]:
+class RandomBatches:
+    """For a few pairs. Sorted by width, the same ones would always share a batch."""
+
+    def __init__(self, pairs: Sequence[Pair], train: TrainConfig, seed: int) -> None:
+        self._pairs, self._seed = pairs, seed
+        self._size = train.batch_size
+        if isinstance(train.batch_tokens, int):
+            self._size = max(1, round(train.batch_tokens / mean(pair.width for pair in pairs)))
+
+    def __len__(self) -> int:
+        return max(1, round(len(self._pairs) / self._size))
+
+    def batch(self, step: int) -> list[Pair]:
+        """A batch that is larger than the corpus holds each pair several times."""
+        copies, rest = divmod(self._size, len(self._pairs))
+        return [*self._pairs] * copies + Random(f"{self._seed} {step}").sample(self._pairs, rest)
+
+
+def _lay_out(rows: Sequence[Slots], widths: Sequence[int], train: TrainConfig) -> list[list[Slots]]:
+    most_tokens = train.batch_tokens
+    if most_tokens == "auto":  # only runs of format 1 store this
+        most_tokens = min(max(sum(widths) // 100, 64), 2048)
+    batches: list[list[Slots]] = [[]]
+    sentences = 0
+    for width, row in sorted((sum(widths[slot] for slot in row), row) for row in rows):
+        if most_tokens:
+            is_full = (len(batches[-1]) + 1) * width > most_tokens
+        else:
+            is_full = sentences + len(row) > train.batch_size
+        if is_full and batches[-1]:
+            batches.append([])
+            sentences = 0
+        batches[-1].append(row)
+        sentences += len(row)
+    return batches
+
+
+def _joined_rows(widths: Sequence[int]) -> Iterator[Slots]:
     random = Random("join")
     waiting = random.sample(range(len(widths)), len(widths))
     while waiting:
-        row, more = [waiting.pop()], random.randint(1, 2) * (random.random() < JOINED_SHARE)
-        for _ in range(min(more, len(waiting))):
-            if sum(widths[index] for index in [*row, waiting[-1]]) <= WIDEST_JOINED:
-                row.append(waiting.pop())
+        row, more = [waiting.pop()], random.randint(1, 2)
+        if random.random() < JOINED_SHARE:
+            for _ in range(min(more, len(waiting))):
+                if sum(widths[slot] for slot in [*row, waiting[-1]]) <= WIDEST_JOINED:
+                    row.append(waiting.pop())
         yield row
 
 

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from transformer_cli.data.datasets import Dataset, File
 from transformer_cli.errors import InputError, WorkError
-from transformer_cli.files import describe, write_atomically
+from transformer_cli.system.files import describe, write_atomically
 
 TIMEOUT_SECONDS = 30
 LARGEST_FILE = 20_000_000

@@ -1,84 +1,115 @@
-"""Beam search: follow the few likeliest prefixes of each sentence at once."""
+"""Beam search: follow the few likeliest prefixes of each sentence at once.
+
+The model runs on its device, and each step brings the best extensions to the CPU in one go. All the
+bookkeeping is done there, so a GPU is waited for once a step.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from transformer_cli.data.tokenizers import END
 from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import Stepper
+from transformer_cli.text.tokenizers import END, START
+
+Spelling = Callable[[list[int]], Hashable]
+
+
+class Extensions(NamedTuple):
+    """Prefixes with one more token, the likeliest first. Each tensor is (sentence, extension)."""
+
+    totals: Tensor  # log-probabilities
+    parents: Tensor  # the rows of the prefixes
+    tokens: Tensor
+
+
+class Finished:
+    """The outputs that one sentence has so far, no two with the same spelling."""
+
+    def __init__(self, search: Search, spelling: Spelling) -> None:
+        self.search, self.spelling = search, spelling
+        self.outputs: dict[Hashable, Hypothesis] = {}
+        self.score_to_beat = -math.inf
+
+    def add(self, new: Hypothesis) -> None:
+        penalty, text = self.search.penalty, self.spelling(new.ids)
+        if text not in self.outputs or new.score(penalty) > self.outputs[text].score(penalty):
+            self.outputs[text] = new
+        if len(self.outputs) >= self.search.beam:
+            last_wanted = self.ranked()[(self.search.n_best or 1) - 1]
+            self.score_to_beat = last_wanted.score(penalty)
+
+    def ranked(self) -> list[Hypothesis]:
+        ranked = sorted(self.outputs.values(), key=lambda own: -own.score(self.search.penalty))
+        return ranked[: self.search.beam]
 
 
 def beam_search(
-    stepper: Stepper,
-    limits: Sequence[int],
-    search: Search,
-    spelling: Callable[[list[int]], Hashable] = tuple,
+    stepper: Stepper, limits: Sequence[int], search: Search, spelling: Spelling = tuple
 ) -> list[list[Hypothesis]]:
-    """Up to `search.beam` outputs for each sentence, best first, no two with the same `spelling`.
+    """Up to `search.beam` outputs for each sentence, best first.
 
     A sentence ends at its limit, or once it has that many outputs and one scores at least as well
     as its best prefix does so far. The count alone would let poor, short outputs end the search.
     For a list of the `n_best`, it goes on until no prefix could enter that list at any length.
     """
-    width, penalty, wanted = search.beam, search.penalty, search.n_best or 1
-    prefixes = stepper.start()
-    device = prefixes.device
-    sentences = torch.arange(len(limits), device=device)
-    limit = torch.tensor(limits, device=device)
-    totals = torch.zeros(len(limits), 1, dtype=torch.float64, device=device)
-    found: list[dict[Hashable, Hypothesis]] = [{} for _ in limits]
-    to_beat = [-math.inf] * len(limits)
+    count, width = len(limits), search.beam
+    sentences = torch.arange(count)  # those that are still being searched
+    prefixes = torch.full((count, 1), START)  # (sentence × hypothesis, target)
+    totals = torch.zeros(count, 1, dtype=torch.float64)  # (sentence, hypothesis)
+    limit = torch.tensor(limits)
+    finished = [Finished(search, spelling) for _ in limits]
 
-    def ranked(sentence: int) -> list[Hypothesis]:
-        return sorted(found[sentence].values(), key=lambda output: -output.score(penalty))[:width]
+    def on_device(tensor: Tensor) -> Tensor:
+        return tensor.to(stepper.device, non_blocking=True)
 
     while len(sentences):
         length = prefixes.size(1)
-        totals, parents, tokens = _best_extensions(stepper, prefixes, totals, width)
+        logprobs, tokens = stepper.best_tokens(on_device(prefixes), width + 1)
+        best = _best_extensions(logprobs.cpu(), tokens.cpu(), totals, width)
 
+        # Those among the first `width` that end are outputs.
         at_limit = limit[sentences] <= length
-        ends = ((tokens == END) | at_limit.unsqueeze(1)) & totals.isfinite()
+        ends = ((best.tokens == END) | at_limit.unsqueeze(1)) & best.totals.isfinite()
         ends[:, width:] = False
-        outputs = torch.cat([prefixes[parents[ends], 1:], tokens[ends].unsqueeze(1)], dim=1)
-        owners = sentences.unsqueeze(1).expand_as(ends)[ends].tolist()
-        for owner, ids, total in zip(owners, outputs.tolist(), totals[ends].tolist(), strict=True):
-            new = Hypothesis.of(ids, total)
-            old = found[owner].setdefault(text := spelling(new.ids), new)
-            if new.score(penalty) > old.score(penalty):
-                found[owner][text] = new
-            if len(found[owner]) >= width:
-                to_beat[owner] = ranked(owner)[wanted - 1].score(penalty)
+        for sentence, output in _outputs(prefixes, best, ends, sentences):
+            finished[sentence].add(output)
 
-        open_totals = totals.masked_fill(tokens == END, -math.inf)
-        totals, chosen = open_totals.topk(min(width, totals.size(1)))
-        reach = limit[sentences] if wanted > 1 else length
-        promising = totals[:, 0] / reach**penalty > totals.new_tensor(to_beat)[sentences]
-        rest = (promising & ~at_limit).nonzero().squeeze(1)
-        parents, tokens = (t.gather(1, chosen)[rest].flatten() for t in (parents, tokens))
-        prefixes = torch.cat([prefixes[parents], tokens.unsqueeze(1)], dim=1)
-        stepper.keep(parents, rest if len(rest) < len(sentences) else None)
+        # The best that do not end go on, in the sentences where they might still win.
+        open_totals = best.totals.masked_fill(best.tokens == END, -math.inf)
+        totals, chosen = open_totals.topk(min(width, open_totals.size(1)))
+        final_length = limit[sentences] if (search.n_best or 1) > 1 else length
+        to_beat = totals.new_tensor([finished[n].score_to_beat for n in sentences.tolist()])
+        is_promising = totals[:, 0] / final_length**search.penalty > to_beat
+        rest = (is_promising & ~at_limit).nonzero().squeeze(1)
+
+        parents = best.parents.gather(1, chosen)[rest].flatten()
+        tokens = best.tokens.gather(1, chosen)[rest].view(-1, 1)
+        prefixes = torch.cat([prefixes[parents], tokens], dim=1)
+        stepper.keep(on_device(parents), on_device(rest) if len(rest) < len(sentences) else None)
         sentences, totals = sentences[rest], totals[rest]
-    return [ranked(sentence) for sentence in range(len(limits))]
+    return [own.ranked() for own in finished]
 
 
-def _best_extensions(
-    stepper: Stepper,
-    prefixes: Tensor,  # (sentence × hypothesis, target)
-    totals: Tensor,  # (sentence, hypothesis)
-    width: int,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Each sentence's likeliest one-token extensions: their totals, parent rows and tokens.
-
-    There are enough of them that `width` remain when those that end in </s> are set aside.
-    """
+def _best_extensions(logprobs: Tensor, tokens: Tensor, totals: Tensor, width: int) -> Extensions:
+    """Enough of them that `width` remain when those that end in </s> are set aside."""
     sentences, hypotheses = totals.shape
-    logprob, tokens = stepper.best_tokens(prefixes, width + 1)
-    extended = (totals.view(-1, 1) + logprob).view(sentences, -1)
-    totals, chosen = extended.topk(min(2 * width, extended.size(1)))
-    first_rows = hypotheses * torch.arange(sentences, device=totals.device).unsqueeze(1)
+    extended = (totals.view(-1, 1) + logprobs).view(sentences, -1)
+    best_totals, chosen = extended.topk(min(2 * width, extended.size(1)))
+    first_rows = hypotheses * torch.arange(sentences).unsqueeze(1)
     parents = first_rows + chosen // tokens.size(1)
-    return totals, parents, tokens.view(sentences, -1).gather(1, chosen)
+    return Extensions(best_totals, parents, tokens.view(sentences, -1).gather(1, chosen))
+
+
+def _outputs(
+    prefixes: Tensor, best: Extensions, ends: Tensor, sentences: Tensor
+) -> list[tuple[int, Hypothesis]]:
+    """The extensions that end, each with its sentence."""
+    ids = torch.cat([prefixes[best.parents[ends], 1:], best.tokens[ends].unsqueeze(1)], dim=1)
+    owners = sentences.unsqueeze(1).expand_as(ends)[ends]
+    outputs = map(Hypothesis.of, ids.tolist(), best.totals[ends].tolist())
+    return list(zip(owners.tolist(), outputs, strict=True))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from transformer_cli.data.tokenizers import END
+from transformer_cli.text.tokenizers import END
 
 
 class Hypothesis(NamedTuple):
@@ -15,6 +15,11 @@ class Hypothesis(NamedTuple):
         finished = ids[-1] == END
         return cls(ids[:-1] if finished else ids, logprob, finished)
 
+    @property
+    def tokens(self) -> int:
+        """</s> included."""
+        return max(1, len(self.ids) + self.finished)
+
     def score(self, length_penalty: float) -> float:
         """What beam search ranks by: the log-probability over a power of the length."""
-        return self.logprob / max(1, len(self.ids) + self.finished) ** length_penalty
+        return self.logprob / self.tokens**length_penalty

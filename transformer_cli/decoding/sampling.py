@@ -6,8 +6,8 @@ from random import Random
 import torch
 from torch import Tensor
 
-from transformer_cli.data.tokenizers import END
 from transformer_cli.decoding.steppers import Stepper
+from transformer_cli.text.tokenizers import END
 
 
 def draw_tokens(

@@ -1,68 +1,206 @@
-"""A torch model behind the text front end."""
+"""Text in, text out, around whichever back end runs the search. It needs no torch."""
 
 import hashlib
+import math
 from collections import Counter
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import TYPE_CHECKING, Self
 
-import torch
-
+from transformer_cli import limits
 from transformer_cli.config.schema import Config
-from transformer_cli.data.codec import Codec, Source
-from transformer_cli.data.examples import Lengths
-from transformer_cli.decoding.frontend import Frontend
+from transformer_cli.data.examples import Example
+from transformer_cli.data.lengths import Lengths
+from transformer_cli.decoding.backend import Backend, Request
+from transformer_cli.decoding.confidence import DOUBTFUL, UNUSUAL_CEILING, chance_of_being_right
 from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.searcher import Searcher
-from transformer_cli.devices import choose_device
-from transformer_cli.model.transformer import Transformer
 from transformer_cli.runs.folder import Run
-from transformer_cli.runs.weights import count_parameters, fresh_model, stored_model
+from transformer_cli.tasks.preparing import task_of
+from transformer_cli.tasks.task import SplitName, examples_for
+from transformer_cli.text.preprocessor import Line, Preprocessor, Source
+from transformer_cli.text.tokenizers import UNKNOWN
+
+if TYPE_CHECKING:
+    import torch
+
+    from transformer_cli.model.transformer import Transformer
+
+Repeats = Counter[bytes]  # how often each sentence has been sampled for
 
 
-class Translator(Frontend):
+@dataclass(frozen=True)
+class Output:
+    output: str
+    logprob: float  # natural log, summed over the tokens and </s>
+    finished: bool  # False if the length limit cut it
+    score: float  # what ranks it among other outputs
+
+
+@dataclass(frozen=True)
+class Decoded(Output):
+    source: str
+    alternatives: list[Output]  # the n best, the output itself first; empty unless asked for
+    confidence: float | None  # the chance that it is exactly right, if the run can tell
+    unusual: list[str]  # the ways in which the source is unlike the training data
+    read: list[str]  # the sentences that the model got
+    length: int  # of the source's longest sentence, in the task's unit
+    tokens: int  # in the output, </s> included
+    unknowns: int  # source tokens that the vocabulary lacks
+
+    @property
+    def is_doubtful(self) -> bool:
+        return bool(self.unusual) or (self.confidence is not None and self.confidence < DOUBTFUL)
+
+
+class Translator:
     def __init__(
         self,
-        model: Transformer,
-        codec: Codec,
+        backend: Backend,
+        preprocessor: Preprocessor,
         config: Config,
         lengths: Lengths,
         run: Run | None = None,
     ) -> None:
-        super().__init__(codec, config, lengths, run)
-        self.model = model
-        self.searcher = Searcher(model, codec.target.decode)
-
-    @classmethod
-    def of_run(cls, run: Run, device: str | torch.device, step: int | None = None) -> Self:
-        place, codec = choose_device(device), run.read_codec()
-        model = stored_model(run, codec, step).to(place).eval()
-        return cls(model, codec, run.config, run.record.lengths, run)
-
-    @classmethod
-    def untrained(cls, config: Config, codec: Codec, lengths: Lengths, device: str) -> Self:
-        place = choose_device(device)
-        count_parameters(config, codec, lengths)
-        return cls(fresh_model(config, codec, lengths).to(place).eval(), codec, config, lengths)
+        """`run` is None for fresh weights."""
+        self.backend, self.preprocessor = backend, preprocessor
+        self.config, self.lengths, self.run = config, lengths, run
+        self.task = run.task if run else task_of(config.task)
+        result = run.record.result if run else None
+        self.length_penalty = result.length_penalty if result else 1.0
+        self.calibration = result.calibration if result else None
+        # Where it has just one member of an ensemble, as an export does: which one.
+        self.member = run.record.exported_member if run else None
 
     @property
-    def device(self) -> torch.device:
-        return self.searcher.device
+    def model(self) -> "Transformer":
+        """The torch model, or the first of an ensemble."""
+        return self.backend.models("Looking inside the model")[0]
 
     @property
-    def lost_tricks(self) -> list[str]:
-        return self.searcher.lost_tricks
+    def device(self) -> "torch.device":
+        return next(self.model.parameters()).device
 
-    def hypotheses(
-        self, sources: Sequence[Source], search: Search, repeats: Counter[bytes] | None = None
-    ) -> list[list[Hypothesis]]:
-        """A sample depends on the seed, its sentence, and its earlier `repeats`."""
-        ids, seeds = [source.ids for source in sources], []
-        repeats = Counter() if repeats is None else repeats
-        for source in sources if search.temperature else ():
-            sentence = hashlib.blake2b(repr(source).encode(), digest_size=8).digest()
-            seeds.append(f"{search.seed} {sentence.hex()} {repeats[sentence]}")
-            repeats[sentence] += 1
-        return self.searcher.search(
-            ids, [self.output_limit(own, search) for own in ids], search, seeds
+    @property
+    def trained_lengths(self) -> range:
+        return self.task.trained_lengths(self.lengths)
+
+    def of_member(self, index: int | None) -> Self:
+        """With that member of its ensemble alone."""
+        if index is None or self.member is not None or self.config.train.ensemble_size == 1:
+            return self
+        alone = copy(self)
+        alone.backend, alone.member = self.backend.of_member(index), index
+        return alone
+
+    def first_member(self) -> Self:
+        """The model that `model` is, alone."""
+        return self.of_member(0)
+
+    def examples(self, split: SplitName, count: int | None = None) -> list[Example]:
+        return examples_for(self.task, split, count, self.member)
+
+    def references_of(self, text: str) -> list[str]:
+        """The right answer, where the task can work it out."""
+        expected = self.task.expected(text)
+        return [expected] if expected else []
+
+    def settled(self, search: Search) -> Search:
+        """With the model's own length penalty, unless it has one or needs none."""
+        if search.beam > 1 and search.length_penalty is None:
+            return replace(search, length_penalty=self.length_penalty)
+        return search
+
+    def search(self, texts: Sequence[str], search: Search, where: str = "text") -> list[Decoded]:
+        """Errors name a text by `where` and its number."""
+        return list(self.start_search(texts, search, where, 1, Counter()))
+
+    def start_search(
+        self, texts: Sequence[str], search: Search, where: str, first: int, repeats: Repeats
+    ) -> Iterator[Decoded]:
+        """A back end that works in the background goes on until the results are read."""
+        search = self.settled(search)
+        texts = [text.rstrip("\r\n") for text in texts]
+        lines = [
+            self.preprocessor.encode_line(text, f"{where} {number}")
+            for number, text in enumerate(texts, start=first)
+        ]
+        sources = [source for line in lines for source in line.sources]
+        found = iter(self.backend.search(self.requests(sources, search, repeats), search))
+        return (
+            self._decoded(text, line, [next(found) for _ in line.sources], search)
+            for text, line in zip(texts, lines, strict=True)
         )
+
+    def requests(
+        self, sources: Sequence[Source], search: Search, repeats: Repeats | None = None
+    ) -> list[Request]:
+        """A sample depends on the seed, its sentence, and that sentence's earlier `repeats`."""
+        repeats = Counter() if repeats is None else repeats
+        requests = []
+        for source in sources:
+            usual_limit = min(self.lengths.output_limit(len(source.ids)), limits.OUTPUT_TOKENS)
+            seed = ""
+            if search.temperature:
+                sentence = hashlib.blake2b(repr(source).encode(), digest_size=8).digest()
+                seed = f"{search.seed} {sentence.hex()} {repeats[sentence]}"
+                repeats[sentence] += 1
+            requests.append(Request(source.ids, search.max_length or usual_limit, seed))
+        return requests
+
+    def _decoded(
+        self, text: str, line: Line, found: list[list[Hypothesis]], search: Search
+    ) -> Decoded:
+        """`found` has the outputs for each of the line's sentences."""
+        outputs = [self._output(line, choice, search) for choice in _best_choices(found, search)]
+        longest = max((len(source.ids) for source in line.sources), default=0)
+        length = self.task.length(text, max(0, longest - self.preprocessor.copies))
+        best = [hypotheses[0] for hypotheses in found]
+        unusual = self.preprocessor.unusual(line)
+        if self.run and not self.preprocessor.profiles and length >= self.trained_lengths.stop:
+            unusual.append("it is longer than the training sources")
+        return Decoded(
+            **vars(outputs[0]),
+            source=text,
+            alternatives=outputs if search.n_best else [],
+            confidence=self._confidence(best, is_unusual=bool(unusual)),
+            unusual=unusual,
+            read=[self.preprocessor.as_read(source) for source in line.sources],
+            length=length,
+            tokens=sum(hypothesis.tokens for hypothesis in best),
+            unknowns=sum(source.ids.count(UNKNOWN) for source in line.sources),
+        )
+
+    def _output(self, line: Line, choice: Sequence[Hypothesis], search: Search) -> Output:
+        """`choice` has one hypothesis for each sentence."""
+        texts = map(self.preprocessor.decode, (own.ids for own in choice), line.sources)
+        return Output(
+            output=line.segments.joined(list(texts)),
+            logprob=sum((own.logprob for own in choice), 0.0),
+            finished=all(own.finished for own in choice),
+            score=sum((own.score(search.penalty) for own in choice), 0.0),
+        )
+
+    def _confidence(self, best: Sequence[Hypothesis], is_unusual: bool) -> float | None:
+        if not self.calibration or not best or math.isnan(best[0].logprob):
+            return None
+        chance = 1.0
+        for own in best:  # a line is right if each of its sentences is
+            chance *= own.finished * chance_of_being_right(
+                self.calibration, own.logprob, own.tokens
+            )
+        return chance * UNUSUAL_CEILING if is_unusual else chance
+
+
+def _best_choices(found: list[list[Hypothesis]], search: Search) -> list[tuple[Hypothesis, ...]]:
+    """The n best ways to take one hypothesis for each sentence of a line."""
+    if not search.n_best:
+        return [tuple(hypotheses[0] for hypotheses in found)]
+    choices: list[tuple[Hypothesis, ...]] = [()]
+    for hypotheses in found:
+        longer = [(*choice, own) for choice, own in product(choices, hypotheses[: search.n_best])]
+        longer.sort(key=lambda choice: -sum(own.score(search.penalty) for own in choice))
+        choices = longer[: search.n_best]
+    return choices

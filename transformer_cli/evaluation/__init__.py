@@ -1,1 +1,1 @@
-"""How good outputs are: the metrics, and a model's scores on a set of examples."""
+"""How good outputs are: metrics, baselines, confidence and paired tests."""

@@ -1,18 +1,20 @@
 """How likely the model finds given outputs, token by token."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from typing import NamedTuple
 
 import torch
 
 from transformer_cli.data.batches import make_batch
-from transformer_cli.data.codec import Source
-from transformer_cli.data.examples import Pair, canonical
-from transformer_cli.data.tokenizers import END
+from transformer_cli.data.examples import Example
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.searcher import batches_by_length
+from transformer_cli.decoding.steppers import mean_of
+from transformer_cli.decoding.torch_backend import batches_by_length
 from transformer_cli.decoding.translator import Translator
+from transformer_cli.text.pairs import Pair, canonical
+from transformer_cli.text.preprocessor import Preprocessor, Source
+from transformer_cli.text.tokenizers import END
 
 MOST_LOGITS = 2**24
 
@@ -26,6 +28,16 @@ class Likelihood:
     token_logprobs: list[float]
 
 
+class Sentence(NamedTuple):
+    source: Source
+    target: list[int]
+
+
+class Scored(NamedTuple):
+    logprobs: list[float]  # of the target's tokens, and of </s>
+    likeliest: list[int]  # the token that the model would have chosen at each step
+
+
 def score_pairs(
     translator: Translator, texts: Sequence[tuple[str, str]], where: str = "pair", first: int = 1
 ) -> list[Likelihood]:
@@ -33,78 +45,110 @@ def score_pairs(
 
     If greedy decoding writes the reference, its row counts, and otherwise the vocabulary's own.
     """
-    lines = [_pairs(translator, *pair, f"{where} {n}") for n, pair in enumerate(texts, start=first)]
-    scored = _score(translator, lines)
-    for index, own in _as_decoded(translator, texts, lines, scored).items():
-        lines[index] = own
-        [scored[index]] = _score(translator, [own])
-    names, results = translator.codec.target.names, []
-    for text, line, parts in zip(texts, lines, scored, strict=True):
-        tokens = [name for pair in line for name in names([*pair.target, END])]
-        log_probs = [value for values, _ in parts for value in values]
-        results.append(Likelihood(*text, sum(log_probs), tokens, log_probs))
+    preprocessor = translator.preprocessor
+    lines = [_sentences(preprocessor, *pair, f"{where} {n}") for n, pair in enumerate(texts, first)]
+    scored = _score_lines(translator, lines)
+    decoded = dict(_as_decoded(translator, texts, lines, scored))
+    rescored = _score_lines(translator, [*decoded.values()])
+    for (index, sentences), own in zip(decoded.items(), rescored, strict=True):
+        lines[index], scored[index] = sentences, own
+
+    results = []
+    for text, sentences, parts in zip(texts, lines, scored, strict=True):
+        tokens = []
+        for source, target in sentences:
+            tokens += preprocessor.target_names([*target, END], source)
+        logprobs = [value for part in parts for value in part.logprobs]
+        results.append(Likelihood(*text, sum(logprobs), tokens, logprobs))
     return results
 
 
-Scored = tuple[list[float], list[int]]  # the labels' log-probabilities, and the likeliest tokens
+def mean_loss(translator: Translator, examples: Sequence[Example]) -> float:
+    """For each token. An example that names a member is scored by that one alone."""
+    logprobs = []
+    for member in dict.fromkeys(example.member for example in examples):
+        pairs = [
+            translator.preprocessor.encode_pair(example.source, reference, example.where)
+            for example in examples
+            for reference in example.references
+            if example.member == member
+        ]
+        for scored in _score(translator.of_member(member), pairs):
+            logprobs += scored.logprobs
+    return -sum(logprobs) / len(logprobs)
 
 
-def _pairs(translator: Translator, source: str, target: str, where: str) -> list[Pair]:
+def _sentences(preprocessor: Preprocessor, source: str, target: str, where: str) -> list[Sentence]:
     """Sentence by sentence, as decoding goes, if both sides have equally many."""
-    codec = translator.codec
     if not (source + target).strip():
         return []
-    sources = codec.sentences(source)
-    targets = codec.habits.sentences(target) if codec.habits and sources[1:] else [target]
-    if len(sources) != len(targets):
+    sources, targets = preprocessor.split(source).texts, [target]
+    if len(sources) > 1:
+        splitter = preprocessor.rules.sentence_splitting
+        targets = splitter.sentences(target) if splitter else target.split(" ")
+    if len(sources) != len(targets) or len(sources) == 1:
         sources, targets = [source], [target]
-    return [codec.encode_pair(*pair, where) for pair in zip(sources, targets, strict=True)]
+    encoded = [preprocessor.encode_source(text, where) for text in sources]
+    pairs = zip(encoded, targets, strict=True)
+    return [Sentence(own, preprocessor.encode_target(text, own, where)) for own, text in pairs]
+
+
+def _score_lines(translator: Translator, lines: Sequence[list[Sentence]]) -> list[list[Scored]]:
+    pairs = [Pair(source.ids, target) for line in lines for source, target in line]
+    scored = iter(_score(translator, pairs))
+    return [[next(scored) for _ in line] for line in lines]
 
 
 @torch.inference_mode()
-def _score(translator: Translator, lines: Sequence[list[Pair]]) -> list[list[Scored]]:
-    pairs, found = [*chain(*lines)], {}
+def _score(translator: Translator, pairs: Sequence[Pair]) -> list[Scored]:
+    models, found = translator.backend.models("`score`"), {}
+    for indices in _batches(pairs, len(translator.preprocessor.target)):
+        batch = make_batch([pairs[index] for index in indices], translator.device)
+        log_probs = mean_of([model(*batch.inputs) for model in models])
+        of_labels = log_probs.gather(2, batch.labels.unsqueeze(2)).squeeze(2).tolist()
+        likeliest = (log_probs[:, :, END:].argmax(dim=2) + END).tolist()
+        for row, index in enumerate(indices):
+            length = len(pairs[index].target) + 1
+            found[index] = Scored(of_labels[row][:length], likeliest[row][:length])
+    return [found[index] for index in range(len(pairs))]
+
+
+def _batches(pairs: Sequence[Pair], vocabulary: int) -> Iterator[list[int]]:
     widths = [pair.width for pair in pairs]
-    for indices in batches_by_length(widths, Search()):
-        rows = max(1, MOST_LOGITS // len(translator.codec.target) // widths[indices[-1]])
-        for part in (indices[start : start + rows] for start in range(0, len(indices), rows)):
-            batch = make_batch([pairs[index] for index in part], translator.device)
-            log_probs = translator.model(*batch.inputs)
-            values = log_probs.gather(2, batch.labels.unsqueeze(2)).squeeze(2).tolist()
-            best = (log_probs[:, :, END:].argmax(dim=2) + END).tolist()
-            for index, own, likeliest in zip(part, values, best, strict=True):
-                length = len(pairs[index].target) + 1
-                found[index] = own[:length], likeliest[:length]
-    in_order = (found[index] for index in range(len(pairs)))
-    return [[next(in_order) for _ in line] for line in lines]
+    for indices in batches_by_length(widths, Search.batch_size):
+        rows = max(1, MOST_LOGITS // vocabulary // widths[indices[-1]])
+        for start in range(0, len(indices), rows):
+            yield indices[start : start + rows]
 
 
 def _as_decoded(
     translator: Translator,
     texts: Sequence[tuple[str, str]],
-    lines: Sequence[list[Pair]],
+    lines: Sequence[list[Sentence]],
     scored: Sequence[list[Scored]],
-) -> dict[int, list[Pair]]:
+) -> Iterator[tuple[int, list[Sentence]]]:
     """The lines whose reference greedy decoding writes in other tokens, with those tokens."""
-    codec, search, respelled = translator.codec, Search(), {}
+    preprocessor, candidates = translator.preprocessor, {}
+    for index, (sentences, parts) in enumerate(zip(lines, scored, strict=True)):
+        line = preprocessor.encode_line(texts[index][0], "")
+        is_cut_otherwise = line.sources != [own.source for own in sentences]
+        pairs = zip(sentences, parts, strict=True)
+        if is_cut_otherwise or any(_may_be_respelled(preprocessor, *own) for own in pairs):
+            candidates[index] = line
 
-    def could_be(pair: Pair, likeliest: list[int]) -> bool:
-        """Whether the model's first departure from these tokens still spells the same text."""
-        labels = [*pair.target, END]
-        at = next((n for n, token in enumerate(labels) if token != likeliest[n]), None)
-        spell = codec.target.decode
-        return at is not None and spell(pair.target).startswith(spell(likeliest[: at + 1]))
+    sources = [source for line in candidates.values() for source in line.sources]
+    found = iter(translator.backend.search(translator.requests(sources, Search()), Search()))
+    for index, line in candidates.items():
+        sentences = [Sentence(source, next(found)[0].ids) for source in line.sources]
+        written = line.segments.joined([preprocessor.decode(ids, own) for own, ids in sentences])
+        if canonical(written) == canonical(texts[index][1]):
+            yield index, sentences
 
-    suspects: dict[int, list[Source]] = {
-        index: translator.encode(texts[index][0], "")
-        for index, (line, parts) in enumerate(zip(lines, scored, strict=True))
-        if (len(line) < len(codec.sentences(texts[index][0])) and line)
-        or any(could_be(pair, best) for pair, (_, best) in zip(line, parts, strict=True))
-    }
-    found = iter(translator.hypotheses([*chain(*suspects.values())], search))
-    for index, sources in suspects.items():
-        outputs = [(source, next(found)[0].ids) for source in sources]
-        written = " ".join(codec.decode(ids, source) for source, ids in outputs)
-        if outputs and canonical(written) == canonical(texts[index][1]):
-            respelled[index] = [Pair(source.ids, ids) for source, ids in outputs]
-    return respelled
+
+def _may_be_respelled(preprocessor: Preprocessor, sentence: Sentence, scored: Scored) -> bool:
+    """Whether the model's first departure from the target's tokens still spells the same text."""
+    spell = preprocessor.target.decode
+    for step, label in enumerate([*sentence.target, END]):
+        if label != scored.likeliest[step]:
+            return spell(sentence.target).startswith(spell(scored.likeliest[: step + 1]))
+    return False

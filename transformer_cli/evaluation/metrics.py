@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import mean, median
 from typing import Any, Protocol, Self
 
-from transformer_cli.data.examples import canonical
+from transformer_cli.text.pairs import canonical
 
 SCORES = ("exact_match", "bleu", "chrf", "wer", "cer")
 LOWER_IS_BETTER = ("loss", "wer", "cer")

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from transformer_cli.data.examples import Example, canonical
+from transformer_cli.data.examples import Example
 from transformer_cli.evaluation.metrics import Scored, is_exact
+from transformer_cli.text.pairs import canonical
 
 LISTED_SUBSTITUTIONS = 10
 
@@ -53,7 +54,7 @@ def worst_mistakes(
     examples: Sequence[Example], results: Sequence[Scored], count: int
 ) -> list[Mistake]:
     mistakes = []
-    for (source, references, _), result in zip(examples, results, strict=True):
+    for (source, references, *_), result in zip(examples, results, strict=True):
         if not is_exact(result, references):
             got, wanted, _ = _units(result.output, references)
             edits = Levenshtein.distance(got, wanted)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from transformer_cli.data.examples import canonical
 from transformer_cli.evaluation.metrics import Metrics, References, Scored, is_exact, streams
+from transformer_cli.text.pairs import canonical
 
 TESTED_SCORES = ("exact_match", "bleu", "chrf")
 
@@ -33,8 +33,17 @@ def p_values(
 def mcnemar(gained: int, lost: int) -> float:
     """The exact two-sided chance that a fair coin splits the disputed examples so unevenly."""
     disputed = gained + lost
-    tail = sum(math.comb(disputed, count) for count in range(min(gained, lost) + 1))
-    return min(1.0, 2 * tail / 2**disputed)
+
+    def chance_of(count: int) -> float:
+        """In logarithms, since the binomial coefficients get thousands of digits."""
+        ways = (
+            math.lgamma(disputed + 1) - math.lgamma(count + 1) - math.lgamma(disputed - count + 1)
+        )
+        return math.exp(ways - disputed * math.log(2))
+
+    if gained == lost:
+        return 1.0
+    return min(1.0, 2 * sum(map(chance_of, range(min(gained, lost) + 1))))
 
 
 def _test(
@@ -43,11 +52,11 @@ def _test(
     """For each score, how much `other` gains, and the p-value."""
     from sacrebleu.significance import PairedTest
 
-    right = [[*map(is_exact, outputs, references)] for outputs in (baseline, other)]
-    gained, lost = (
-        sum(b > a for a, b in zip(*order, strict=True)) for order in (right, right[::-1])
-    )
+    was_right, is_right = map(is_exact, baseline, references), map(is_exact, other, references)
+    changes = [now - before for before, now in zip(was_right, is_right, strict=True)]
+    gained, lost = changes.count(1), changes.count(-1)
     results = {"exact_match": (float(gained - lost), mcnemar(gained, lost))}
+
     systems = [(str(n), [canonical(r.output) for r in o]) for n, o in enumerate([baseline, other])]
     wanted = streams([[*map(canonical, own)] for own in references])
     _, scores = PairedTest(systems, metrics.sacrebleu, wanted, test_type="bs")()  # type: ignore[arg-type]

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from transformer_cli.data.examples import Example
-from transformer_cli.decoding.frontend import Decoded, Frontend
 from transformer_cli.decoding.options import Search
-from transformer_cli.evaluation.metrics import Metrics
+from transformer_cli.decoding.translator import Decoded, Translator
+from transformer_cli.evaluation.baselines import baselines_of, interval
+from transformer_cli.evaluation.calibration import Coverage, coverage
+from transformer_cli.evaluation.metrics import Metrics, is_exact
 from transformer_cli.runs.parents import trained_on
 
 MOST_BUCKETS = 10
@@ -35,6 +37,12 @@ class Bucket(Tally):
 
 @dataclass(frozen=True)
 class Evaluation(Tally):
+    interval: list[float]  # 95%, for exact match
+    baselines: dict[str, float | None]
+    rows: int  # where an example may stand for several rows of a table
+    row_accuracy: float
+    coverage: list[Coverage]
+    by_fold: bool  # whether each example was decoded by the member that did not see it
     references: int  # the most that any example has
     beam: int
     length_penalty: float | None  # None for greedy search
@@ -45,7 +53,7 @@ class Evaluation(Tally):
 
 
 def evaluate(
-    translator: Frontend,
+    translator: Translator,
     examples: Sequence[Example],
     decoded: Sequence[Decoded],
     search: Search,
@@ -54,7 +62,7 @@ def evaluate(
     """With `group`, neighbouring lengths share a bucket if there are many."""
     references = [example.references for example in examples]
     metrics = Metrics.suiting(references, translator.task.is_tokenized)
-    seen = _trained_on(translator, [example.source for example in examples])
+    seen = _trained_on(translator, examples)
 
     def tally(indices: Sequence[int]) -> Tally:
         scores = metrics.scores([decoded[i] for i in indices], [references[i] for i in indices])
@@ -62,21 +70,24 @@ def evaluate(
 
     def bucket(indices: list[int]) -> Bucket:
         lengths = [decoded[index].length for index in indices]
-        trained = all(length in translator.trained_lengths for length in lengths)
         return Bucket(
             **vars(tally(indices)),
             min_length=min(lengths),
             max_length=max(lengths),
-            trained=trained,
+            trained=all(length in translator.trained_lengths for length in lengths),
         )
 
-    width = _bucket_width([result.length for result in decoded]) if group else 1
-    members: dict[int, list[int]] = defaultdict(list)
-    for index, result in enumerate(decoded):
-        members[max(0, result.length - 1) // width].append(index)
-    by_length = [bucket(members[key]) for key in sorted(members)]
+    by_length = [bucket(indices) for indices in _by_length(decoded, group)]
+    overall = tally(range(len(decoded)))  # last, since the signatures tell of the last scoring
+    rows = _rows_right(examples, decoded)
     return Evaluation(
-        **vars(tally(range(len(decoded)))),  # last, since the signatures tell of the last scoring
+        **vars(overall),
+        interval=interval(overall.exact_match, overall.examples),
+        baselines=baselines_of(examples, translator.task).model_dump(),
+        rows=len(rows),
+        row_accuracy=sum(rows) / len(rows),
+        coverage=coverage(examples, decoded),
+        by_fold=examples[0].member is not None and translator.member is None,
         references=max(map(len, references)),
         beam=search.beam,
         length_penalty=translator.settled(search).length_penalty,
@@ -87,13 +98,26 @@ def evaluate(
     )
 
 
-def _trained_on(translator: Frontend, sources: Sequence[str]) -> list[bool] | None:
+def _rows_right(examples: Sequence[Example], decoded: Sequence[Decoded]) -> list[bool]:
+    """Each row of a table counts, against its own target. A line of aligned files is one row."""
+    right = []
+    for example, result in zip(examples, decoded, strict=True):
+        for references in [[target] for target in example.rows] or [example.references]:
+            right.append(is_exact(result, references))
+    return right
+
+
+def _trained_on(translator: Translator, examples: Sequence[Example]) -> list[bool] | None:
     if not (run := translator.run):
-        return [False] * len(sources)
-    return trained_on(sources, run.config, run.record.data_digests, run.record.parent)
+        return [False] * len(examples)
+    return trained_on(examples, translator.task, run.config, run.record.parent)
 
 
-def _bucket_width(lengths: Sequence[int]) -> int:
-    if len(set(lengths)) <= MOST_BUCKETS:
-        return 1
-    return BUCKET_STEP * math.ceil(max(lengths) / MOST_BUCKETS / BUCKET_STEP)
+def _by_length(decoded: Sequence[Decoded], group: bool) -> list[list[int]]:
+    lengths, width = [result.length for result in decoded], 1
+    if group and len(set(lengths)) > MOST_BUCKETS:
+        width = BUCKET_STEP * math.ceil(max(lengths) / MOST_BUCKETS / BUCKET_STEP)
+    buckets: dict[int, list[int]] = defaultdict(list)
+    for index, length in enumerate(lengths):
+        buckets[max(0, length - 1) // width].append(index)
+    return [buckets[key] for key in sorted(buckets)]

@@ -12,14 +12,18 @@ from transformer_cli.config.schema import SPLITS
 from transformer_cli.config.settings import Settings, only_files, without_files
 from transformer_cli.errors import InputError
 from transformer_cli.evaluation.metrics import SCORES
-from transformer_cli.model_code import describe_edits
-from transformer_cli.runs.folder import MECHANICAL_KEYS, Run, is_run
+from transformer_cli.provenance.edits import describe_edits
+from transformer_cli.runs.files import is_run
+from transformer_cli.runs.folder import MECHANICAL_KEYS, Run
+from transformer_cli.runs.members import read_metrics
+from transformer_cli.runs.record import Result
 
 
 @dataclass(frozen=True)
 class Statistic:
     mean: float
     std: float | None  # the sample standard deviation, which one run does not have
+    values: list[float]  # one for each seed
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,8 @@ class Group:
     seeds: list[int]
     scores: dict[str, Statistic]  # empty for runs that are unfinished
     curve: dict[int, Statistic]  # by step
-    p_values: dict[str, float] = field(default_factory=dict)  # against the first group
+    p_values: dict[str, float] = field(default_factory=dict)
+    tested_against: int | None = None  # the first group that has the same examples
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Comparison:
     columns: list[str]  # the scores that are worth a place in a table
     incomparable: list[tuple[list[str], str]]  # columns, and the reason
     split: str | None = None  # None for the scores that training recorded
+    beam: int = 1
 
 
 def gather_runs(paths: Sequence[Path]) -> list[Run]:
@@ -50,36 +56,39 @@ def gather_runs(paths: Sequence[Path]) -> list[Run]:
         if not found:
             raise InputError(f"{path} is neither a run nor a folder of runs.")
         folders |= {folder.resolve(): folder for folder in found}
-    return [Run.open(folder).as_finished() for folder in folders.values()]
+    return [Run.open(folder) for folder in folders.values()]
 
 
 def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
     """`metric` is the one that the learning curves follow."""
     results = [run.record.result for run in runs if run.record.result]
-    columns = [name for name in SCORES if any(name in r.telling_scores for r in results)]
-    metric = metric or (
-        "chrf" if results and all("chrf" in r.telling_scores for r in results) else "exact_match"
-    )
-    members: dict[str, list[Run]] = defaultdict(list)
+    columns = [name for name in SCORES if any(name in own.telling_scores for own in results)]
+    suits_chrf = results and all("chrf" in own.telling_scores for own in results)
+    metric = metric or ("chrf" if suits_chrf else "exact_match")
+
+    by_treatment: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
         state = "" if run.record.result else str(run.path)  # an unfinished run stands alone
-        members[json.dumps(_treatment(run), sort_keys=True) + state].append(run)
-    treatments = [_treatment(group[0]) for group in members.values()]
+        by_treatment[json.dumps(_treatment(run), sort_keys=True) + state].append(run)
+    alike = [sorted(own, key=lambda run: run.config.seed) for own in by_treatment.values()]
+    treatments = [_treatment(own[0]) for own in alike]
     if _differs("data", treatments):  # the paths then help to tell which is which
-        firsts = (only_files(group[0].settings) for group in members.values())
-        treatments = [files | rest for files, rest in zip(firsts, treatments, strict=True)]
+        files = [only_files(own[0].settings) for own in alike]
+        treatments = [paths | rest for paths, rest in zip(files, treatments, strict=True)]
     keys = dict.fromkeys(key for treatment in treatments for key in treatment)
     differing = [key for key in keys if _differs(key, treatments)]
+    telling = _telling_keys(differing, treatments, runs)
+
     groups = [
         Group(
             settings={key: treatment.get(key) for key in differing},
-            labels=[f"{k}={_brief(k, treatment, treatments)}" for k in differing if k in treatment],
-            folders=[str(run.path) for run in group],
-            seeds=[run.config.seed for run in group],
-            scores=_scores(group),
-            curve=_curve(group, metric),
+            labels=[f"{k}={_brief(k, treatment, treatments)}" for k in telling if k in treatment],
+            folders=[str(run.path) for run in own],
+            seeds=[run.config.seed for run in own],
+            scores=_scores(own),
+            curve=_curve(own, metric),
         )
-        for treatment, group in zip(treatments, members.values(), strict=True)
+        for treatment, own in zip(treatments, alike, strict=True)
     ]
     if results and not any(group.curve for group in groups):
         raise InputError(f"None of these runs recorded {metric}.")
@@ -90,8 +99,9 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
 def _treatment(run: Run) -> Settings:
     """All that shaped what a run learned, apart from its seed. Data counts by its content."""
     record, ignored = run.record, ("seed", "train.snapshots", *MECHANICAL_KEYS)
-    settings = {k: value for k, value in without_files(run.settings).items() if k not in ignored}
-    precisions = {stretch.environment.precision for stretch in record.stretches}
+    settings: Settings = {f"vars.{name}": value for name, value in record.origin.vars.items()}
+    settings |= {k: value for k, value in without_files(run.settings).items() if k not in ignored}
+    precisions = {period.environment.precision for period in record.periods}
     settings["train.precision"] = "+".join(sorted(precisions))
     settings["model_code"] = describe_edits(record.model_edits)
     if record.parent:
@@ -107,13 +117,28 @@ def _treatment(run: Run) -> Settings:
     return settings
 
 
+def _telling_keys(
+    keys: list[str], treatments: Sequence[Settings], runs: Sequence[Run]
+) -> list[str]:
+    """With `vars`, the data and what `auto` made of it follow from them, and need no label."""
+    given = {key for run in runs for key in run.record.origin.given or {}}
+    short = [key for key in keys if key.startswith("vars.") or key in given]
+    labels = {json.dumps([treatment.get(key) for key in short]) for treatment in treatments}
+    has_vars = any(key.startswith("vars.") for key in keys)
+    return short if has_vars and len(labels) == len(treatments) else keys
+
+
 def _incomparable(runs: Sequence[Run], scores: list[str]) -> Iterator[tuple[list[str], str]]:
     def vary(trait: Callable[[Run], object]) -> bool:
         return any(trait(run) != trait(runs[0]) for run in runs)
 
-    if vary(lambda run: run.record.data_digests.get("valid") or run.config.task) or vary(
-        lambda run: run.record.result and run.record.result.validation_examples
-    ):
+    def examples(run: Run) -> object:
+        result = run.record.result
+        count = result and (result.valid.examples if result.valid else result.validation_examples)
+        is_by_fold = run.config.train.folds > 1 and not (result and result.valid)
+        return run.record.data_digests.get("valid") or run.config.task, count, is_by_fold
+
+    if vary(examples):
         yield [*scores, "loss"], "The runs were validated on different examples"
         return
     if vary(lambda run: run.record.vocabulary_digest):
@@ -150,21 +175,26 @@ def _differs(key: str, treatments: Sequence[Settings]) -> bool:
 
 def _scores(runs: Sequence[Run]) -> dict[str, Statistic]:
     results = [run.record.result for run in runs if run.record.result]
-    rows = [r.scores.model_dump() | {"train_seconds": r.train_seconds} for r in results]
-    recorded = [
-        name for row in rows[:1] for name in row if all(own[name] is not None for own in rows)
-    ]
-    return {name: statistic([row[name] for row in rows]) for name in recorded}
+    rows = list(map(_recorded_scores, results))
+    names = [name for name in rows[0] if all(name in row for row in rows)] if rows else []
+    return {name: statistic([row[name] for row in rows]) for name in names}
+
+
+def _recorded_scores(result: Result) -> dict[str, float]:
+    """The `valid` split's where there is one, so that runs with and without folds compare."""
+    scores = result.valid.scores if result.valid else result.scores
+    return scores.model_dump(exclude_none=True) | {"train_seconds": result.train_seconds}
 
 
 def _curve(runs: Sequence[Run], metric: str) -> dict[int, Statistic]:
     by_step: dict[int, list[float]] = defaultdict(list)
     for run in runs:
-        for row in run.read_metrics():
+        for row in read_metrics(run):
             if metric in row:
                 by_step[row["step"]].append(row[metric])
     return {step: statistic(by_step[step]) for step in sorted(by_step)}
 
 
 def statistic(values: Sequence[float]) -> Statistic:
-    return Statistic(statistics.fmean(values), statistics.stdev(values) if values[1:] else None)
+    deviation = statistics.stdev(values) if len(values) > 1 else None
+    return Statistic(statistics.fmean(values), deviation, list(values))

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from transformer_cli import limits
 from transformer_cli.config.recipe import Recipe
-from transformer_cli.data.kinds import prepare, settings_for, task_of
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.runs.claiming import check_out_folder
-from transformer_cli.runs.folder import is_run
+from transformer_cli.runs.files import is_run
 from transformer_cli.runs.lookup import set_options
-from transformer_cli.runs.origin import Description
+from transformer_cli.runs.matching import WantedRun
 from transformer_cli.runs.parents import ParentRun
+from transformer_cli.tasks.preparing import prepare, settings_for
 
 COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[{]*[\]}])")
 LONGEST_FOLDER_NAME = 120
@@ -58,10 +58,9 @@ def plan_sweep(
         for seed in range(settings["seed"], settings["seed"] + seeds):
             own = variant.with_overrides([f"seed={seed}"])
             folder = out / _folder_name([*choice, f"seed={seed}"])
-            if run := check_out_folder(
-                folder, Description.of(own, parent.record if parent else None)
-            ):
-                task_of(run.config.task).check_unchanged(run.record.data_digests)
+            wanted = WantedRun.of(own, parent.record if parent else None, checks_files=False)
+            if run := check_out_folder(folder, wanted):
+                run.task.check_unchanged()
             arguments = ["train", recipe.name, *set_options(own.overrides), "--out", str(folder)]
             points.append(Point(folder, [*arguments, *options], bool(run and run.record.result)))
     return points

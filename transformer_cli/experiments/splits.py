@@ -1,7 +1,8 @@
-"""A comparison by fresh scores on one split, with each group tested against the first."""
+"""A comparison by fresh scores on one split. Groups that share examples get a paired test."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from transformer_cli.data.examples import Example
 from transformer_cli.errors import InputError
@@ -10,42 +11,56 @@ from transformer_cli.evaluation.paired import Outputs, p_values
 from transformer_cli.experiments.compare import Comparison, Group, statistic
 
 
-def common_examples(by_run: Mapping[str, list[Example]]) -> list[Example]:
-    (first, examples), *others = by_run.items()
-    for name, own in others:
-        if [example[:2] for example in own] != [example[:2] for example in examples]:
-            raise InputError(
-                f"{first} and {name} have different examples in that split, so their scores "
-                "cannot be compared."
-            )
-    return examples
+class Decoding(NamedTuple):
+    """What one run made of its split."""
+
+    examples: Sequence[Example]
+    outputs: Outputs
+    is_tokenized: bool
+
+    @property
+    def content(self) -> list[tuple[str, list[str]]]:
+        return [(example.source, example.references) for example in self.examples]
 
 
 def on_split(
-    comparison: Comparison,
-    split: str,
-    examples: list[Example],
-    outputs: Mapping[str, Outputs],  # by folder
-    is_tokenized: bool,
+    comparison: Comparison, split: str, beam: int, by_folder: Mapping[str, Decoding]
 ) -> Comparison:
-    references = [example.references for example in examples]
-    metrics = Metrics.suiting(references, is_tokenized)
-
-    def by_seed(group: Group) -> list[Outputs]:
-        return [
-            outputs[folder] for _, folder in sorted(zip(group.seeds, group.folders, strict=True))
-        ]
-
-    finished = [group for group in comparison.groups if group.scores]
     groups: list[Group] = []
-    for group in finished:
-        rows = [metrics.scores(own, references) for own in by_seed(group)]
+    columns: set[str] = set()
+    finished = [group for group in comparison.groups if group.scores]
+    decodings = [_of_group(group, by_folder) for group in finished]
+    for index, (group, own) in enumerate(zip(finished, decodings, strict=True)):
+        first = next(n for n, other in enumerate(decodings) if other[0].content == own[0].content)
+        references = [example.references for example in own[0].examples]
+        metrics = Metrics.suiting(references, decodings[first][0].is_tokenized)
+        columns.update(metrics.telling)
+
+        rows = [metrics.scores(seed.outputs, references) for seed in own]
         scores = {name: statistic([row[name] for row in rows]) for name in SCORES}
-        scores["train_seconds"] = group.scores["train_seconds"]
-        tests = (
-            p_values(by_seed(finished[0]), by_seed(group), references, metrics) if groups else {}
-        )
-        groups.append(replace(group, scores=scores, p_values=tests))
-    groups += [group for group in comparison.groups if not group.scores]
-    columns = [*metrics.telling, "train_seconds"]
-    return replace(comparison, groups=groups, columns=columns, incomparable=[], split=split)
+        group = replace(group, scores=scores | {"train_seconds": group.scores["train_seconds"]})
+        if first != index:
+            baselines = [seed.outputs for seed in decodings[first]]
+            tests = p_values(baselines, [seed.outputs for seed in own], references, metrics)
+            group = replace(group, p_values=tests, tested_against=first)
+        groups.append(group)
+
+    return replace(
+        comparison,
+        groups=groups + [group for group in comparison.groups if not group.scores],
+        columns=[*(name for name in SCORES if name in columns), "train_seconds"],
+        incomparable=[],
+        split=split,
+        beam=beam,
+    )
+
+
+def _of_group(group: Group, by_folder: Mapping[str, Decoding]) -> list[Decoding]:
+    first, *others = group.folders
+    for folder in others:
+        if by_folder[folder].content != by_folder[first].content:
+            raise InputError(
+                f"{first} and {folder} have different examples in that split, so their scores "
+                "have no mean."
+            )
+    return [by_folder[folder] for folder in group.folders]

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from transformer_cli.config.recipe import Recipe
 from transformer_cli.errors import Interrupted
 from transformer_cli.experiments.grid import Point
-from transformer_cli.runs.claiming import BUSY, busy, is_locked
-from transformer_cli.stopping import stop_on_signals
+from transformer_cli.runs.claiming import BUSY, Busy, is_locked
+from transformer_cli.system.stopping import stop_on_signals
 
 POLL_SECONDS = 0.1
 
@@ -74,7 +74,7 @@ def _run(
                     if is_locked(waiting[0].folder):
                         if waiting[0] not in awaited:
                             awaited.append(waiting[0])
-                            tell(f"Waiting: {busy(waiting[0].folder).message}")
+                            tell(f"Waiting: {Busy(waiting[0].folder).message}")
                         waiting.rotate(-1)
                     else:
                         running.append(_Job(waiting.popleft(), frozen))

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from transformer_cli import model_code
-from transformer_cli.fast.probe import agree
+from transformer_cli.fast.probe import agree, probe_length
 from transformer_cli.model.attention import MultiHeadAttention, attention
 
 SHORT_SENTENCE = 64  # tokens
@@ -21,17 +20,24 @@ GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBa
 def use_fused_attention(model: nn.Module) -> bool:
     """Whether it could be used."""
     blocks = [module for module in model.modules() if isinstance(module, MultiHeadAttention)]
-    if "attention.py" in model_code.EDITS:
-        return False
     if any(block.attention not in (attention, fused_attention) for block in blocks):
         return False
-    query, key, value = torch.randn(3, 2, 2, 5, 8, generator=torch.Generator().manual_seed(0))
-    inputs = (query, key, value, key[:, :1, :, :5] > -1, None)
+    # Large values, so that an edit which only caps or clips the scores shows too.
+    random = torch.Generator().manual_seed(0)
+    query, key, value = 4 * torch.randn(3, 2, 2, probe_length(), 8, generator=random)
+    mask = torch.rand(2, 1, 1, probe_length(), generator=random) < 0.8
+    inputs = (query, key, value, mask, None)
     if not agree(lambda: attention(*inputs)[0], partial(_kernel, *inputs, 0.0)):
         return False
     for block in blocks:
         block.attention = fused_attention
     return True
+
+
+def is_fused(model: nn.Module) -> bool:
+    """Asked for each search, since a user may swap the attention of a loaded model."""
+    blocks = (module for module in model.modules() if isinstance(module, MultiHeadAttention))
+    return all(block.attention is fused_attention for block in blocks)
 
 
 def fused_attention(

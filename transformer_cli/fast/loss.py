@@ -1,19 +1,14 @@
 """The loss and the generator in one, on real tokens alone and a few rows at a time."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from transformer_cli import model_code
 from transformer_cli.data.batches import Batch
-from transformer_cli.fast.dropout import use_fast_dropout
-from transformer_cli.fast.probe import agree, probe
-from transformer_cli.fast.shortlist import Shortlist
-from transformer_cli.fast.twin import Twin, has_twin
+from transformer_cli.fast.sampled_softmax import TokenSample
+from transformer_cli.model.generator import Generator
 from transformer_cli.model.transformer import Transformer
 
 # Logits held at once. On a CPU, few enough to stay in its cache; on a GPU, enough to fill it.
@@ -21,56 +16,29 @@ CPU_LOGITS = 2**20
 GPU_LOGITS = 2**27
 
 
-def fastest_loss(
-    model: Transformer, plain: Callable[..., Tensor], after_layer: Callable[[Tensor], None]
-) -> Callable[..., Tensor]:
-    """The first that gives the value and the gradients of the `plain` loss."""
-    if model_code.EDITS.keys() & {"generator.py", "transformer.py"}:
-        return plain
-    small, batch = probe(model.config, dropout=0.25)
-    use_fast_dropout(small)
-
-    def outcome(loss: Callable[..., Tensor]) -> Tensor:
-        mean = loss(small.train(), batch, 0.1) / len(batch.real)
-        learning = [parameter for parameter in small.parameters() if parameter.requires_grad]
-        gradients = torch.autograd.grad(mean, learning, materialize_grads=True)
-        return torch.cat([tensor.to_dense().flatten() for tensor in (mean.detach(), *gradients)])
-
-    def fits(twin: Twin | None) -> bool:
-        return agree(partial(outcome, plain), partial(outcome, partial(chunked_loss, twin=twin)))
-
-    if has_twin(model.config) and fits(Twin(small)):
-        return partial(chunked_loss, twin=Twin(model, after_layer))
-    return chunked_loss if fits(None) else plain
-
-
 def chunked_loss(
-    model: Transformer,
-    batch: Batch,
-    smoothing: float = 0.0,
-    shortlist: Shortlist | None = None,
-    twin: Twin | None = None,
+    model: Transformer, batch: Batch, smoothing: float = 0.0, sample: TokenSample | None = None
 ) -> Tensor:
-    if twin and twin.suits(batch):
-        real = twin.real_vectors(batch)
-    else:
-        memory = model.encode(batch.source, batch.source_mask)
-        vectors = model.decode(memory, batch.source_mask, batch.target, batch.target_mask)
-        real = vectors.flatten(0, 1).index_select(0, batch.real)
-    device = real.device.type
-    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else real.dtype
-    projection = model.generator.projection
-    weight: Tensor = projection.weight
-    bias: Tensor = projection.bias
-    labels, stands_for = batch.labels.flatten()[batch.real], torch.ones_like(bias)
-    if shortlist:
-        tokens, stands_for = shortlist
+    """What `training.loss.summed_loss` gives, for the paper's output layer."""
+    assert isinstance(model.generator, Generator)
+    memory = model.encode(batch.source, batch.source_mask)
+    vectors = model.decode(memory, batch.source_mask, batch.target, batch.target_mask)
+    vectors, labels = batch.at_labels(vectors), batch.at_labels(batch.labels)
+
+    weight: Tensor = model.generator.projection.weight
+    bias: Tensor = model.generator.projection.bias
+    stands_for = torch.ones_like(bias)
+    if sample:
+        tokens, stands_for = sample
         weight = functional.embedding(tokens, weight, sparse=weight.is_cpu)
         bias = bias.index_select(0, tokens)
         labels = torch.searchsorted(tokens, labels)
-    # Adding log n to a logit counts its token n times in the softmax.
-    inputs = [tensor.to(dtype) for tensor in (real, weight, bias + stands_for.log())]
+    bias = bias + stands_for.log()  # adding log n to a logit counts its token n times
     spread = stands_for * (smoothing / stands_for.sum())
+
+    device = vectors.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+    inputs = [tensor.to(dtype) for tensor in (vectors, weight, bias)]
     options = (labels, 1 - smoothing, spread, torch.is_grad_enabled())
     with torch.autocast(device, enabled=False):
         loss = _GeneratorLoss.apply(*inputs, *options)  # type: ignore[no-untyped-call]

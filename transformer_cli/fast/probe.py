@@ -7,33 +7,39 @@ from random import Random
 import torch
 from torch import Tensor
 
-from transformer_cli import model_code, registry
 from transformer_cli.data.batches import Batch, make_batch
-from transformer_cli.data.examples import Pair
-from transformer_cli.data.tokenizers import RESERVED
-from transformer_cli.devices import CPU, seeded
+from transformer_cli.model.building import build_model
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.transformer import Transformer
+from transformer_cli.provenance import edits, registry
+from transformer_cli.system.devices import CPU, seeded
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.preprocessor import Preprocessor
+from transformer_cli.text.tokenizers import RESERVED, Characters
 
-VOCABULARY = 16
+TOKENS = Characters(list("abcdefABC12-"))
 D_K = 8
-# Code that is not ours may act only on long sentences, as a sliding window does.
-SHORT, LONG = 9, 300
 
 
-def probe(config: ModelConfig, dropout: float = 0.0) -> tuple[Transformer, Batch]:
-    """The batch has two pairs. One source is padded, and neither target is."""
-    length = LONG if model_code.EDITS or registry.PARTS else SHORT
-    narrow = replace(
-        config, d_model=D_K * config.heads, d_ff=D_K, dropout=dropout, inner_dropout="auto"
-    )
+def probe_length() -> int:
+    """Code that is not ours may act only on long sentences, as a sliding window does."""
+    return 300 if edits.edited_files() or registry.PARTS else 9
+
+
+def probe(config: ModelConfig) -> tuple[Transformer, Batch]:
+    """A narrow model, and a batch of two pairs. One source is padded, and neither target is."""
+    length = probe_length()
+    narrow = replace(config, d_model=D_K * config.heads, d_ff=D_K)
+    vocabulary = Preprocessor(TOKENS, TOKENS, copies=config.pointer).vocabulary
     with seeded(0), torch.no_grad():
-        model = Transformer(narrow, VOCABULARY, None, length)
+        model = build_model(narrow, vocabulary, length)
         for parameter in model.parameters():  # biases of 0 and gains of 1 would hide differences
             parameter.add_(torch.randn_like(parameter), alpha=0.2)
-    random, words = Random(0), range(len(RESERVED), VOCABULARY)
-    sizes = [(length, length), (length // 2, length)]
-    pairs = [Pair(*(random.choices(words, k=size) for size in sides)) for sides in sizes]
+    random, ids = Random(0), range(len(RESERVED), len(TOKENS))
+    pairs = [
+        Pair(random.choices(ids, k=source_length), random.choices(ids, k=length))
+        for source_length in (length, length // 2)
+    ]
     return model.eval(), make_batch(pairs, CPU)
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import torch
 
-from transformer_cli.fast.memory import keep_freed_memory
+from transformer_cli.system.memory import keep_freed_memory
 
 MOST_WORKERS = 4  # more would mostly wait for that lock
 

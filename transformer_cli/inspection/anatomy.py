@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from transformer_cli.data.batches import Batch, make_batch
 from transformer_cli.decoding.translator import Translator
+from transformer_cli.inspection.recording import watch_forward
 from transformer_cli.inspection.sentences import sample_pairs
-from transformer_cli.inspection.taps import watch_forward
 from transformer_cli.model.transformer import Transformer
 
 MOST_POSITIONS = 100
@@ -19,6 +19,7 @@ BLOCKS = {
     "self_attention": "self-attention",
     "cross_attention": "cross-attention",
     "feed_forward": "feed-forward",
+    "neighbours": "neighbours",
 }
 
 
@@ -27,6 +28,7 @@ class Shape:
     tensor: str
     axes: list[str]
     sizes: list[int]
+    parts: list[str]  # those whose parameters are used on the way to it
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,13 @@ def read_anatomy(translator: Translator) -> Anatomy:
 
 def _part_of(name: str, model: Transformer, parameter: Tensor) -> str:
     side, *path = name.split(".")
-    tied = model.config.tie_embeddings
+    if side == "generator" and model.config.pointer:
+        return "pointer"
     if side == "generator":
-        return "generator bias" if tied else "generator"
+        return "generator bias" if model.config.tie_embeddings else "generator"
     if path[0] == "embeddings":
         kind = "positions" if "positions" in path else "embeddings"
-        is_shared = side == "encoder" and parameter is model.generator.projection.weight
+        is_shared = side == "encoder" and parameter is model.decoder.embeddings.table.weight
         return "shared embeddings" if is_shared else f"{side} {kind}"
     return f"{side} {next((BLOCKS[step] for step in path if step in BLOCKS), 'layer norms')}"
 
@@ -79,26 +82,31 @@ def _shapes(model: Transformer, batch: Batch) -> list[Shape]:
     finally:
         for hook in hooks:
             hook.remove()
-    expand = "layers.0.feed_forward.expand"
-    rows = [
-        ("source ids", batch.source, "source"),
-        ("source embeddings", outputs["encoder.embeddings"], "source d_model"),
-        ("encoder Q, K, V", first["encoder"].query, "heads source d_k"),
-        ("encoder attention weights", first["encoder"].weights, "heads source source"),
-        ("encoder feed-forward, inside", outputs[f"encoder.{expand}"], "source d_ff"),
-        ("memory", outputs["encoder"], "source d_model"),
-        ("target ids", batch.target, "target"),
-        ("target embeddings", outputs["decoder.embeddings"], "target d_model"),
-        ("decoder Q, K, V", first["decoder"].query, "heads target d_k"),
-        ("decoder attention weights", first["decoder"].weights, "heads target target"),
-        ("cross-attention Q", first["cross"].query, "heads target d_k"),
-        ("cross-attention K, V", first["cross"].key, "heads source d_k"),
-        ("cross-attention weights", first["cross"].weights, "heads target source"),
-        ("decoder feed-forward, inside", outputs[f"decoder.{expand}"], "target d_ff"),
-        ("decoder output", outputs["decoder"], "target d_model"),
-        ("log-probabilities", outputs["generator"], "target vocabulary"),
-    ]
-    return [Shape(name, ["batch", *axes.split()], [*tensor.shape]) for name, tensor, axes in rows]
+    shapes = []
+
+    def add(name: str, tensor: Tensor, axes: str, *parts: str) -> None:
+        shapes.append(Shape(name, ["batch", *axes.split()], [*tensor.shape], [*parts]))
+
+    sides = [("encoder", "source", batch.source), ("decoder", "target", batch.target)]
+    for side, tokens, ids in sides:
+        tables = [f"{side} embeddings", f"{side} positions"]
+        tables += ["shared embeddings"] if side == "encoder" else []
+        add(f"{tokens} ids", ids, tokens)
+        add(f"{tokens} embeddings", outputs[f"{side}.embeddings"], f"{tokens} d_model", *tables)
+        mixing = (f"{side} neighbours", f"{side} self-attention")
+        add(f"{side} Q, K, V", first[side].query, f"heads {tokens} d_k", *mixing)
+        add(f"{side} attention weights", first[side].weights, f"heads {tokens} {tokens}")
+        if side == "decoder" and (cross := first.get("cross")):
+            add("cross-attention Q", cross.query, "heads target d_k", "decoder cross-attention")
+            add("cross-attention K, V", cross.key, "heads source d_k")
+            add("cross-attention weights", cross.weights, "heads target source")
+        inside = outputs[f"{side}.layers.0.feed_forward.expand"]
+        add(f"{side} feed-forward, inside", inside, f"{tokens} d_ff", f"{side} feed-forward")
+        result = "memory" if side == "encoder" else "decoder output"
+        add(result, outputs[side], f"{tokens} d_model", f"{side} layer norms")
+    last = ("generator", "generator bias", "pointer")
+    add("log-probabilities", outputs["generator"], "target vocabulary", *last)
+    return shapes
 
 
 def _position_signal(translator: Translator) -> PositionSignal | None:

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from transformer_cli import limits
-from transformer_cli.data.batches import make_batch
-from transformer_cli.data.examples import Pair
-from transformer_cli.data.tokenizers import END, UNKNOWN
-from transformer_cli.decoding.options import Search
+from transformer_cli.data.batches import Batch, make_batch
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
-from transformer_cli.inspection.sentences import source_to_inspect, target_to_inspect
-from transformer_cli.inspection.taps import watch_forward
+from transformer_cli.inspection.recording import watch_forward
+from transformer_cli.inspection.sentences import Reading, reading_of
+from transformer_cli.model.pointer import LEAST_CHANCE, Pointer, chances_of_writing
+from transformer_cli.model.transformer import Transformer
+from transformer_cli.text.tokenizers import UNKNOWN
 
 Weights = list[list[list[list[float]]]]  # [layer][head][query][key]
 
@@ -25,6 +25,7 @@ class AttentionMap:
     queries: list[str]
     keys: list[str]
     weights: list[list[float | None]]  # [query][key]; None where masked
+    notes: list[str]  # on each query, if there are any
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,10 @@ class Attention:
     target_tokens: list[str]  # what the decoder read
     next_tokens: list[str]  # what follows each of those
     output: str
-    output_ids: list[int]
     finished: bool
     unknowns: int
-    weights: dict[str, Tensor]  # by kind: (layer, head, query, key)
+    copied: list[float]  # with a pointer: the chance that each of `next_tokens` was a copy
+    weights: dict[str, Tensor]  # by kind: (layer, head, query, key). A pointer has one of each.
     masks: dict[str, Tensor]  # by kind: (query, key)
 
     @property
@@ -50,16 +51,32 @@ class Attention:
 
     @property
     def cross(self) -> Weights:
-        return self.weights["cross"].tolist()
+        return self.weights["cross"].tolist() if "cross" in self.weights else []
+
+    @property
+    def pointer(self) -> list[list[float]] | None:
+        """[query][key]: where it stood to write each token."""
+        return self.weights["pointer"][0, 0].tolist() if "pointer" in self.weights else None
+
+    @property
+    def usual_kind(self) -> str:
+        """The one that best shows how the output follows from the source."""
+        return next(kind for kind in ("cross", "pointer", "decoder") if kind in self.weights)
 
     def labels(self, kind: str) -> tuple[list[str], list[str]]:
         """Of the queries and of the keys."""
-        steps = [f"{a} → {b}" for a, b in zip(self.target_tokens, self.next_tokens, strict=True)]
+        steps = [
+            " → ".join("␣" if token == " " else token for token in step)
+            for step in zip(self.target_tokens, self.next_tokens, strict=True)
+        ]
         queries = self.source_tokens if kind == "encoder" else steps
         return queries, self.target_tokens if kind == "decoder" else self.source_tokens
 
     def narrowed(self, kind: str, layer: int | None, head: int | None) -> Tensor:
         """The chosen weights, still as (layer, head, query, key)."""
+        if kind not in self.weights:
+            key = "model.pointer" if kind == "pointer" else "model.cross_attention"
+            raise InputError(f"--kind {kind}: this model has none, since {key} is false.")
         weights = self.weights[kind]
         for axis, (option, index) in enumerate([("layer", layer), ("head", head)]):
             if index is not None:
@@ -84,7 +101,11 @@ class Attention:
                 cells = [
                     [w if seen else None for w, seen in zip(*row, strict=True)] for row in rows
                 ]
-                yield AttentionMap(f"layer {number}, {name}", queries, keys, cells)
+                if kind == "pointer":
+                    notes = ["copied" if chance > 0.5 else "generated" for chance in self.copied]
+                    yield AttentionMap("the pointer", queries, keys, cells, notes)
+                else:
+                    yield AttentionMap(f"layer {number}, {name}", queries, keys, cells, [])
 
 
 @torch.inference_mode()
@@ -92,38 +113,48 @@ def read_attention(
     translator: Translator, text: str, target: str | None, longest: int = limits.INSPECTED_TOKENS
 ) -> Attention:
     """The decoder reads `target`, or else the model's own greedy output."""
-    source = source_to_inspect(translator, text, "the text")
-    if target is None:
-        limit = min(translator.output_limit(source.ids, Search()), longest + 1)
-        [[(output, _, finished)]] = translator.searcher.search([source.ids], [limit], Search())
-    else:
-        output, finished = target_to_inspect(translator, target, source, "--target"), True
-    return attention_over(translator, text, output, finished)
+    return attention_over(translator, text, reading_of(translator, text, target, longest))
 
 
 @torch.inference_mode()
-def attention_over(
-    translator: Translator, text: str, output: list[int], finished: bool
-) -> Attention:
-    codec, device = translator.codec, translator.device
-    source = codec.encode_source(text, "the text")
-    following = [*output, END] if finished else output
-    batch = make_batch([Pair(source.ids, following[:-1])], device)
-    calls = watch_forward(translator.model, batch)
+def attention_over(translator: Translator, text: str, reading: Reading) -> Attention:
+    preprocessor, model, source = translator.preprocessor, translator.model, reading.source
+    batch = make_batch([reading.pair], translator.device)
+    weights, masks, copied = {}, {}, list[float]()
+    for kind, layers in watch_forward(model, batch).items():
+        weights[kind] = torch.cat([layer.weights for layer in layers])
+        masks[kind] = layers[0].mask.expand_as(layers[0].weights)[0, 0]
+    if isinstance(model.generator, Pointer):
+        places, copied = _follow_pointer(model, model.generator, batch, reading.following)
+        weights["pointer"] = places[None, None]
+        masks["pointer"] = torch.ones_like(places, dtype=torch.bool)
     return Attention(
         source=text,
-        source_tokens=codec.source.names(batch.source[0].tolist()),
-        target_tokens=codec.target.names(batch.target[0].tolist()),
-        next_tokens=codec.target.names(following),
-        output=codec.decode(output, source),
-        output_ids=output,
-        finished=finished,
+        source_tokens=preprocessor.source_names(batch.source[0].tolist(), source),
+        target_tokens=preprocessor.target_names(batch.target[0].tolist(), source),
+        next_tokens=preprocessor.target_names(reading.following, source),
+        output=preprocessor.decode(reading.output, source),
+        finished=reading.finished,
         unknowns=source.ids.count(UNKNOWN),
-        weights={
-            kind: torch.cat([layer.weights for layer in layers]) for kind, layers in calls.items()
-        },
-        masks={
-            kind: layers[0].mask.expand_as(layers[0].weights)[0, 0]
-            for kind, layers in calls.items()
-        },
+        copied=copied,
+        weights=weights,
+        masks=masks,
     )
+
+
+def _follow_pointer(
+    model: Transformer, pointer: Pointer, batch: Batch, labels: list[int]
+) -> tuple[Tensor, list[float]]:
+    """Given that it wrote each label: where it stood, as (query, key), and whether it copied."""
+    memory = model.encode(batch.source, batch.source_mask)
+    vectors = model.decode(memory, batch.source_mask, batch.target, batch.target_mask)
+    state = pointer.start(batch.source, memory, batch.source_mask)
+    positions, writing = pointer.walk(vectors, batch.target, state)
+    generating, copying = chances_of_writing(
+        batch.labels.new_tensor([labels]), writing, state.source
+    )
+
+    standing = (positions * (generating + copying + LEAST_CHANCE))[0].sum(dim=1)  # over the states
+    totals = standing.sum(dim=1)
+    copied = (positions * copying)[0].sum(dim=(1, 2)) / totals
+    return standing / totals.unsqueeze(1), copied.tolist()

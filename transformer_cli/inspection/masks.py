@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import torch
 
 from transformer_cli.data.batches import make_batch
-from transformer_cli.data.examples import Pair
 from transformer_cli.decoding.translator import Translator
-from transformer_cli.inspection.taps import watch_forward
+from transformer_cli.inspection.recording import watch_forward
+from transformer_cli.model.config import ModelConfig
+from transformer_cli.text.pairs import Pair
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Masks:
     target_tokens: list[list[str]]
     encoder: list[list[list[int]]]  # [sentence][query][key]; 1 = may attend
     decoder: list[list[list[int]]]
-    cross: list[list[list[int]]]
+    cross: list[list[list[int]]]  # empty without cross-attention
     shapes: dict[str, list[int]]  # as the model is given them, before they are broadcast
     hides: dict[str, list[str]]  # what each kind of mask is set to hide
 
@@ -26,19 +27,25 @@ class Masks:
 def read_masks(translator: Translator, pairs: Sequence[Pair]) -> Masks:
     batch = make_batch(pairs, translator.device)
     first = {kind: layers[0] for kind, layers in watch_forward(translator.model, batch).items()}
-    config = translator.model.config
-    source, target = ([f"{side} padding"] * config.padding_mask for side in ("source", "target"))
+    cells = {
+        kind: call.mask.expand_as(call.weights)[:, 0].int().tolist() for kind, call in first.items()
+    }
+    preprocessor = translator.preprocessor
     return Masks(
-        hides={
-            "encoder": source,
-            "decoder": ["the future"] * config.causal_mask + target,
-            "cross": source,
-        },
-        source_tokens=[translator.codec.source.names(row) for row in batch.source.tolist()],
-        target_tokens=[translator.codec.target.names(row) for row in batch.target.tolist()],
+        source_tokens=[preprocessor.source.names(row) for row in batch.source.tolist()],
+        target_tokens=[preprocessor.target.names(row) for row in batch.target.tolist()],
+        encoder=cells["encoder"],
+        decoder=cells["decoder"],
+        cross=cells.get("cross", []),
         shapes={kind: list(call.mask[:, 0].shape) for kind, call in first.items()},
-        **{
-            kind: call.mask.expand_as(call.weights)[:, 0].int().tolist()
-            for kind, call in first.items()
-        },
+        hides={kind: _hidden_by(kind, translator.config.model) for kind in first},
     )
+
+
+def _hidden_by(kind: str, config: ModelConfig) -> list[str]:
+    hidden = ["the future"] if kind == "decoder" and config.causal_mask else []
+    if config.padding_mask:
+        hidden.append("target padding" if kind == "decoder" else "source padding")
+    if config.window and kind != "cross":
+        hidden.append(f"what is over {config.window} away")
+    return hidden

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from transformer_cli import limits
 from transformer_cli.data.examples import Example
-from transformer_cli.decoding.frontend import Decoded
+from transformer_cli.decoding.loading import open_translator
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.translator import Translator
+from transformer_cli.decoding.streaming import decode_examples
+from transformer_cli.decoding.translator import Decoded, Translator
 from transformer_cli.errors import InputError
 from transformer_cli.evaluation.mistakes import (
     Mistake,
@@ -16,15 +17,19 @@ from transformer_cli.evaluation.mistakes import (
     worst_mistakes,
 )
 from transformer_cli.evaluation.scoring import Evaluation, evaluate
-from transformer_cli.inspection.attention import Attention, attention_over, read_attention
+from transformer_cli.inspection.attention import Attention, attention_over
+from transformer_cli.inspection.explanation import Explanation, explain
 from transformer_cli.inspection.masks import Masks, read_masks
-from transformer_cli.inspection.sentences import sample_pairs, source_to_inspect
-from transformer_cli.runs.snapshots import stored_steps
+from transformer_cli.inspection.sentences import reading_of, sample_pairs, source_to_inspect
+from transformer_cli.runs.members import Member
+from transformer_cli.text.pairs import evenly_spaced
 
 SCORED_EXAMPLES = 2000
 SHOWN_EXAMPLES = 6
 SHOWN_MISTAKES = 10
 ATTENDED_EXAMPLES = 3
+SHORT_EXAMPLE = 24  # tokens
+LONGEST_OUTPUT = 2 * limits.REPORTED_TOKENS
 MOST_WEIGHTS = 1_500_000  # a byte each. Past this, fewer snapshots are shown.
 
 
@@ -41,62 +46,69 @@ class Moment:
 class Report:
     translator: Translator
     evaluation: Evaluation | None  # None if the validation data is not at hand
-    decodes: list[tuple[Decoded, list[str]]]  # with their references
+    decodes: list[Decoded]
+    expected: list[list[str]]  # the references of each of those
     mistakes: list[Mistake]
     substitutions: list[Substitution]
+    member: int | None  # of an ensemble, the one that the rest is about
     masks: Masks
     moments: list[Moment]  # the model itself comes last
+    explanations: list[Explanation]
 
 
 def read_report(
-    translator: Translator,
-    name: str,
-    texts: Sequence[str],
-    examples: Sequence[Example],
+    translator: Translator, name: str, texts: Sequence[str], examples: Sequence[Example]
 ) -> Report:
     """`name` says which weights `translator` has."""
     sources = [source_to_inspect(translator, text, f"text {n}") for n, text in enumerate(texts, 1)]
     if any(len(source.ids) > limits.REPORTED_TOKENS for source in sources):
         raise InputError(f"A sentence in a report is limited to {limits.REPORTED_TOKENS} tokens.")
-    decoded = translator.search([example.source for example in examples], Search())
+    decoded = decode_examples(translator, examples, Search())
     if texts:
-        expected = [[*filter(None, [translator.task.expected(text)])] for text in texts]
-        decodes = list(zip(translator.search(texts, Search()), expected, strict=True))
+        shown = translator.search(texts, Search())
+        expected = [translator.references_of(text) for text in texts]
     else:
-        decodes = [
-            (d, e.references) for d, e in zip(decoded[:SHOWN_EXAMPLES], examples, strict=False)
-        ]
-        short = (
-            d.source
-            for d in decoded
-            if 0 < len(translator.codec.encode_source(d.source, "").ids) <= 24
-        )
-        texts = list(dict.fromkeys(short))[:ATTENDED_EXAMPLES]
+        shown = decoded[:SHOWN_EXAMPLES]
+        expected = [example.references for example in examples[:SHOWN_EXAMPLES]]
+        texts = _short_sources(decoded)
+
+    alone = translator.first_member()
     return Report(
         translator,
         evaluate(translator, examples, decoded, Search(), group=True) if examples else None,
-        decodes,
+        shown,
+        expected,
         worst_mistakes(examples, decoded, SHOWN_MISTAKES),
         commonest_substitutions(examples, decoded),
-        read_masks(translator, sample_pairs(translator)),
-        _moments(translator, name, texts) if texts else [],
+        alone.member,
+        read_masks(alone, sample_pairs(alone)),
+        _moments(alone, name, texts) if texts else [],
+        [explain(alone, text, None, LONGEST_OUTPUT) for text in texts],
     )
 
 
+def _short_sources(decoded: Sequence[Decoded]) -> list[str]:
+    """The first few that are short, or else the shortest."""
+    fitting = [own for own in decoded if len(own.read) == 1 and own.length < limits.REPORTED_TOKENS]
+    fitting.sort(key=lambda own: (bool(own.unusual), max(own.length, SHORT_EXAMPLE)))
+    sources = (own.source for own in fitting if "never had the tag" not in "".join(own.unusual))
+    return list(dict.fromkeys(sources))[:ATTENDED_EXAMPLES]
+
+
 def _moments(translator: Translator, name: str, texts: Sequence[str]) -> list[Moment]:
-    final = [read_attention(translator, text, None, 2 * limits.REPORTED_TOKENS) for text in texts]
-    size = sum(weights.numel() for own in final for weights in own.weights.values())
-    run = translator.run
-    steps = stored_steps(run) if run else []
-    count, moments = min(len(steps), max(2, MOST_WEIGHTS // size - 1)), []
-    for step in (steps[round(n * (len(steps) - 1) / max(1, count - 1))] for n in range(count)):
-        assert run
-        then = Translator.of_run(run, translator.device, step)
-        search = Search(max_length=max(len(own.output_ids) for own in final) + 10)
-        attention = [
-            attention_over(then, text, own.output_ids, own.finished)
-            for text, own in zip(texts, final, strict=True)
-        ]
-        outputs = [result.output for result in then.search(texts, search)]
-        moments.append(Moment(f"step {step:,}", outputs, attention))
+    readings = {text: reading_of(translator, text, None, LONGEST_OUTPUT) for text in texts}
+
+    def attention_of(model: Translator) -> list[Attention]:
+        return [attention_over(model, text, readings[text]) for text in texts]
+
+    final, moments = attention_of(translator), []
+    if run := translator.run:
+        size = sum(weights.numel() for own in final for weights in own.weights.values())
+        steps = Member(run, translator.member or 0).snapshot_steps()
+        earlier = evenly_spaced(steps[:-1], max(1, MOST_WEIGHTS // size - 2))
+        search = Search(max_length=max(len(own.output) for own in readings.values()) + 10)
+        for step in earlier + steps[-1:]:
+            then = open_translator(run, translator.device, step, translator.member)
+            outputs = [result.output for result in then.search(texts, search)]
+            moments.append(Moment(f"step {step:,}", outputs, attention_of(then)))
     return [*moments, Moment(name, [own.output for own in final], final)]

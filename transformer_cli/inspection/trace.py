@@ -7,13 +7,15 @@ from torch import Tensor
 
 from transformer_cli import limits
 from transformer_cli.data.batches import make_source
-from transformer_cli.data.tokenizers import END
 from transformer_cli.decoding.greedy import greedy_search
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.steppers import Stepper
+from transformer_cli.decoding.steppers import Stepper, TextbookStepper, WholeModelStepper
 from transformer_cli.decoding.translator import Translator
+from transformer_cli.fast.optimize import optimize
+from transformer_cli.inspection.recording import recording
 from transformer_cli.inspection.sentences import source_to_inspect
-from transformer_cli.inspection.taps import tapped
+from transformer_cli.text.preprocessor import Source
+from transformer_cli.text.tokenizers import END
 
 CANDIDATES = 3
 
@@ -46,52 +48,54 @@ class Trace:
 
 
 class _RecordingStepper(Stepper):
-    def __init__(self, translator: Translator, source: Tensor, source_mask: Tensor) -> None:
-        super().__init__(translator.model, source, source_mask)
-        self.vocabulary = translator.codec.target
+    """Steps as the textbook does, and takes notes."""
+
+    def __init__(self, translator: Translator, source: Source) -> None:
+        self.model, self.device = translator.model, translator.device
+        self.preprocessor, self.source = translator.preprocessor, source
+        plain = TextbookStepper if optimize(self.model).encode_once else WholeModelStepper
+        self.stepper = plain(self.model, *make_source([source.ids], self.device))
         self.steps: list[Step] = []
 
     def log_probs(self, prefixes: Tensor) -> Tensor:
-        with tapped(self.model) as calls:
-            log_probs = super().log_probs(prefixes)
-        first_layer = {"self": calls["decoder"][0], "cross": calls["cross"][0]}
+        with recording(self.model) as calls:
+            log_probs = self.stepper.log_probs(prefixes)
         probabilities, ids = log_probs[0, END:].exp().topk(CANDIDATES)
-        tokens = self.vocabulary.names((ids + END).tolist())
-        mask = first_layer["self"].mask[0, 0].int().tolist()
-        self.steps.append(
-            Step(
-                input=self.vocabulary.names(prefixes[0].tolist()),
-                mask=["".join(map(str, row)) for row in mask],
-                shapes={
-                    kind: {
-                        "Q": [*seen.query.shape],
-                        "K": [*seen.key.shape],
-                        "V": [*seen.value.shape],
-                    }
-                    for kind, seen in first_layer.items()
-                },
-                candidates=[*map(Candidate, tokens, probabilities.tolist())],
-                chosen=tokens[0],
-            )
+        tokens = self.preprocessor.target_names((ids + END).tolist(), self.source)
+        mask = calls["decoder"][0].mask[0, 0].int().tolist()
+        shapes = {}
+        for name, kind in [("self", "decoder"), ("cross", "cross")]:
+            if kind in calls:
+                query, key, value, *_ = calls[kind][0]
+                shapes[name] = {"Q": [*query.shape], "K": [*key.shape], "V": [*value.shape]}
+        step = Step(
+            input=self.preprocessor.target_names(prefixes[0].tolist(), self.source),
+            mask=["".join(map(str, row)) for row in mask],
+            shapes=shapes,
+            candidates=list(map(Candidate, tokens, probabilities.tolist())),
+            chosen=tokens[0],
         )
+        self.steps.append(step)
         return log_probs
+
+    def keep(self, hypotheses: Tensor, sentences: Tensor | None) -> None:
+        self.stepper.keep(hypotheses, sentences)
 
 
 @torch.inference_mode()
 def trace_decoding(translator: Translator, text: str, search: Search, where: str) -> Trace:
-    read = source_to_inspect(translator, text, where)
-    if not (ids := read.ids):
+    if not text.strip():
         return Trace(text, "", 0.0, True, [], [], 0, 0)
-    source, source_mask = make_source([ids], translator.device)
-    stepper = _RecordingStepper(translator, source, source_mask)
-    limit = min(translator.output_limit(ids, search), limits.INSPECTED_TOKENS + 1)
-    [(output, logprob, finished)] = greedy_search(stepper, [limit])
+    source = source_to_inspect(translator, text, where)
+    stepper = _RecordingStepper(translator, source)
+    [request] = translator.requests([source], search)
+    [output] = greedy_search(stepper, [min(request.limit, limits.INSPECTED_TOKENS + 1)])
     return Trace(
         source=text,
-        output=translator.codec.decode(output, read),
-        logprob=logprob,
-        finished=finished,
-        source_tokens=translator.codec.source.names(source[0].tolist()),
+        output=translator.preprocessor.decode(output.ids, source),
+        logprob=output.logprob,
+        finished=output.finished,
+        source_tokens=translator.preprocessor.source_names([*source.ids, END], source),
         steps=stepper.steps,
         positions_with_cache=len(stepper.steps),
         positions_without_cache=sum(len(step.input) for step in stepper.steps),

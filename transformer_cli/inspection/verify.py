@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from transformer_cli.data.batches import Batch, make_batch
-from transformer_cli.data.examples import Pair
-from transformer_cli.data.tokenizers import UNKNOWN
 from transformer_cli.decoding.translator import Translator
-from transformer_cli.inspection.taps import watch_forward
+from transformer_cli.inspection.recording import watch_forward
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.tokenizers import UNKNOWN
 
 TOLERANCE = 1e-4  # above fp32 rounding, which other amounts of padding bring about
 PADDING = 2  # added to every sentence, so that even the longest has some to test
@@ -100,21 +100,17 @@ class _Trial:
             watch_forward(self.model, batch)["decoder"][0].output.transpose(1, 2).flatten(2)
             for batch in (self.batch, replace(self.batch, target=_other(self.batch.target, first)))
         )
-        checks = [
-            ("the last source token", "other encoder outputs", _change(self.memory, memory, ~last)),
-            (
-                "the last source token",
-                "decoder outputs",
-                _change(self.output, output, self.real_target),
-            ),
-            (
-                "the first target token",
-                "later decoder outputs",
-                _change(self.output, later, ~first),
-            ),
-            ("the first target token", "its own self-attention", _change(own, own_changed, first)),
+        by_source = {"other encoder outputs": _change(self.memory, memory, ~last)}
+        if self.model.config.cross_attention:
+            by_source["decoder outputs"] = _change(self.output, output, self.real_target)
+        by_target = {
+            "later decoder outputs": _change(self.output, later, ~first),
+            "its own self-attention": _change(own, own_changed, first),
+        }
+        return [
+            *(Check("the last source token", what, True, n) for what, n in by_source.items()),
+            *(Check("the first target token", what, True, n) for what, n in by_target.items()),
         ]
-        return [Check(changed, what, True, n) for changed, what, n in checks]
 
     def _with_source_changed(self, where: Tensor) -> tuple[Tensor, Tensor]:
         return self._run(replace(self.batch, source=_other(self.batch.source, where)))

@@ -1,8 +1,10 @@
 """The encoder-decoder of "Attention Is All You Need". An edit here reaches every command.
 
-Read it in this order: config, transformer, layers, attention, masks, positions, generator. The
-cache and the ablations can wait. Outside this package are the loss and the learning rate, in
-training/loss.py and schedule.py, and the decoding loop, in decoding/greedy.py.
+Read it in this order: transformer, embeddings, layers, attention, masks, positions, generator.
+That is the whole of the paper's model. config.py has its sizes, and building.py its first weights.
+
+The rest can wait: the KV cache, the ablations, and the pointer, which is another output layer.
+The training loop is in training/trainer.py, and the decoding loop in decoding/greedy.py.
 
 Shapes in comments use these names:
 

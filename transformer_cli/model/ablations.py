@@ -3,16 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from transformer_cli.model.attention import MultiHeadAttention
 from transformer_cli.model.layers import Residual
-
-if TYPE_CHECKING:
-    from transformer_cli.model.transformer import Transformer
+from transformer_cli.model.transformer import Transformer
 
 
 class PostNorm(Residual):
@@ -45,7 +43,7 @@ def see_padding(mask: Tensor) -> Tensor:
     return torch.ones_like(mask, dtype=torch.bool).unsqueeze(1)
 
 
-def ablate(model: "Transformer") -> None:
+def ablate(model: Transformer) -> None:
     config = model.config
     is_post = config.norm == "post"
     for name, part in list(model.named_modules()):

@@ -20,12 +20,21 @@ def attention(
     dropout: nn.Module | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Equation 1, softmax(QKᵀ / √d_k) V, and the weights that the softmax gave."""
-    scores = query @ key.transpose(-2, -1) / math.sqrt(query.size(-1))
+    # How well each query matches each key: (batch, heads, query, key).
+    # Without the division, wide heads would give scores so large that the softmax stops learning.
+    d_k = query.size(-1)
+    scores = query @ key.transpose(-2, -1) / math.sqrt(d_k)
     if bias is not None:
         scores = scores + bias
-    # A finite floor and a final product give a row with no visible key zeros rather than NaN.
-    weights = scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(dim=-1) * mask
-    return (dropout(weights) if dropout else weights) @ value, weights
+
+    # A hidden key gets the lowest score there is, and so no weight.
+    scores = scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
+    weights = scores.softmax(dim=-1)
+    weights = weights * mask  # a query that may see no key at all gets zeros
+
+    # Each query's output is the weighted mean of the values.
+    kept_weights = dropout(weights) if dropout else weights
+    return kept_weights @ value, weights
 
 
 # What `model.attention` can name. A plug-in adds to it.
@@ -57,16 +66,24 @@ class MultiHeadAttention(nn.Module):
         cache: KeyValues | None = None,
     ) -> Tensor:
         query = order.rotate(self.split_heads(self.query(x)))
-        if cache and not context.size(1):  # nothing is new: the cache has all of the memory
-            key, value = cache.key, cache.value
-        else:
-            key = order.rotate(self.split_heads(self.key(context)))
-            value = self.split_heads(self.value(context))
-            if cache:
-                key, value = cache.extend(key, value)
+        key, value = self.keys_and_values(context, order, cache)
         heads, _ = self.attention(query, key, value, mask, order.bias, self.dropout)
-        return self.output(heads.transpose(1, 2).flatten(2))
+        return self.output(self.join_heads(heads))
+
+    def keys_and_values(
+        self, context: Tensor, order: Order, cache: KeyValues | None
+    ) -> tuple[Tensor, Tensor]:
+        if cache and not context.size(1):  # nothing is new: the cache has all of the memory
+            return cache.key, cache.value
+        key = order.rotate(self.split_heads(self.key(context)))
+        value = self.split_heads(self.value(context))
+        return cache.extend(key, value) if cache else (key, value)
 
     def split_heads(self, x: Tensor) -> Tensor:
         """(batch, position, d_model) to (batch, heads, position, d_k)."""
-        return x.view(*x.shape[:2], self.heads, x.size(2) // self.heads).transpose(1, 2)
+        batch, positions, d_model = x.shape
+        return x.view(batch, positions, self.heads, d_model // self.heads).transpose(1, 2)
+
+    def join_heads(self, heads: Tensor) -> Tensor:
+        """(batch, heads, position, d_k) to (batch, position, d_model)."""
+        return heads.transpose(1, 2).flatten(2)

@@ -1,10 +1,10 @@
-"""Keys and values kept between decoding steps, so that each is computed once.
+"""The KV cache: keys and values kept between decoding steps, so that each is computed once.
 
 The causal mask keeps a position from seeing later ones, so its keys and values never change
 as the output grows. Those of the memory never change at all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -29,12 +29,14 @@ class KeyValues:
 
     def keep(self, rows: Tensor) -> None:
         """Keeps these rows of the batch, in this order."""
-        self.key, self.value = self.key.index_select(0, rows), self.value.index_select(0, rows)
+        if self.length:
+            self.key = self.key.index_select(0, rows)
+            self.value = self.value.index_select(0, rows)
 
 
 @dataclass
 class LayerCache:
     """The search owns one for each decoder layer, and passes them to `decode` at every step."""
 
-    target: KeyValues  # for self-attention; grows by one position a step
-    memory: KeyValues  # for cross-attention; filled at the first step
+    target: KeyValues = field(default_factory=KeyValues)  # grows by one position a step
+    memory: KeyValues = field(default_factory=KeyValues)  # filled at the first step

@@ -20,7 +20,15 @@ class ModelConfig:
     tie_embeddings: bool = False
     quiet_start: bool = True
     attention: str = "dot_product"
+    # Later ideas, all off in the paper's model.
+    activation: Literal["relu", "squared_relu"] = "relu"
+    neighbours: bool = False  # each encoder layer first mixes in the positions on either side
+    window: int = 0  # above 0, self-attention reaches only this far
+    pointer: bool = False  # the output layer of pointer.py, which can copy from the source
+    pointer_states: int = 1
+    token_dropout: float = 0.0  # with the pointer: how often a letter or digit is hidden
     # For experiments. ablations.py has what any other value does.
+    cross_attention: bool = True
     norm: Literal["pre", "post", "none"] = "pre"
     residuals: bool = True
     scale_attention: bool = True

@@ -17,6 +17,19 @@ def subsequent_mask(size: int, device: torch.device | None = None, start: int = 
     return torch.ones(1, size - start, size, dtype=torch.bool, device=device).tril(start)
 
 
+def window_mask(
+    queries: Tensor,  # (query,): their positions
+    keys: int,
+    window: int,
+) -> Tensor:
+    """Not in the paper. The (query, key) mask that hides keys more than `window` places away.
+
+    A model that sees only its surroundings cannot tell a long input from a short one.
+    """
+    distance = queries.unsqueeze(1) - torch.arange(keys, device=queries.device)
+    return distance.abs() <= window
+
+
 def for_all_heads(mask: Tensor) -> Tensor:
     """(batch, query, key) of any type to a boolean (batch, 1, query, key). Non-zero is True."""
     if mask.dim() != 3:

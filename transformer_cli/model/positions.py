@@ -50,7 +50,8 @@ class Sinusoidal(Positions):
 
     def add_to(self, embeddings: Tensor, positions: Tensor) -> Tensor:
         angle = angles(positions, self.d_model)
-        waves = torch.stack([angle.sin(), angle.cos()], dim=-1).flatten(1)[:, : self.d_model]
+        waves = torch.stack([angle.sin(), angle.cos()], dim=-1).flatten(1)  # sin, cos, sin, ...
+        waves = waves[:, : self.d_model]  # an odd width has no room for the last cosine
         return embeddings + waves.to(embeddings.dtype)
 
 
@@ -67,7 +68,7 @@ class Learned(Positions):
 
 
 class Rotary(Positions):
-    """Turns queries and keys by their positions, so a score depends on the distance between."""
+    """RoPE: turns queries and keys by their positions, so a score depends on their distance."""
 
     def self_order(self, mask: Tensor, positions: Tensor) -> Order:
         d_k = self.d_model // self.heads
@@ -84,7 +85,7 @@ class Rotary(Positions):
 
 
 class Relative(Positions):
-    """Each head subtracts slope × distance from its scores. The slopes are 2, 2, 1, 1, ½, ...
+    """As in ALiBi, each head subtracts slope × distance from its scores: 2, 2, 1, 1, ½, ...
 
     In cross-attention, the query that predicts token t measures from source token t in even
     heads, and from the t-th source token from the end in odd heads.
@@ -95,8 +96,10 @@ class Relative(Positions):
 
     def cross_order(self, mask: Tensor, positions: Tensor) -> Order:
         last_word = mask.sum(dim=-1, keepdim=True) - 2  # the source ends with </s>
-        offsets, odd = positions.unsqueeze(1), self._head_numbers(mask) % 2 == 1
-        return self._measured_from(torch.where(odd, last_word - offsets, offsets), mask)
+        from_start = positions.unsqueeze(1)
+        from_end = last_word - from_start
+        is_odd_head = self._head_numbers(mask) % 2 == 1
+        return self._measured_from(torch.where(is_odd_head, from_end, from_start), mask)
 
     def _measured_from(self, anchors: Tensor, mask: Tensor) -> Order:
         slopes = 2.0 ** (1 - self._head_numbers(mask) // 2)

@@ -1,19 +1,29 @@
 """Taking a folder for one training process, so that no run is ever overwritten."""
 
+import errno
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 
 from transformer_cli.errors import InputError
-from transformer_cli.files import PARTIAL_SUFFIX, describe
-from transformer_cli.runs.folder import OWN_FILES, RUNS, WEIGHTS, Run, is_run
-from transformer_cli.runs.origin import Description
+from transformer_cli.runs import files
+from transformer_cli.runs.files import LOCK, RUNS, is_run
+from transformer_cli.runs.folder import Run
+from transformer_cli.runs.matching import WantedRun
+from transformer_cli.system.files import PARTIAL_SUFFIX, describe
 
-LOCK = "train.lock"
 BUSY = "is being trained by another process"
+NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS)  # as on some network file systems
+SOFT_LOCK = "train.busy"  # there, this file's presence is the lock
+
+
+class Busy(InputError):
+    def __init__(self, folder: Path) -> None:
+        lock = folder / (SOFT_LOCK if (folder / SOFT_LOCK).exists() else LOCK)
+        super().__init__(f"{folder} {BUSY}. If none is running, on any machine, remove {lock}.")
 
 
 def new_folder(name: str) -> Path:
@@ -23,64 +33,66 @@ def new_folder(name: str) -> Path:
     return next(path for path in candidates if _make_folder(path, exist_ok=False))
 
 
-def check_out_folder(path: Path, description: Description) -> Run | None:
-    """The config's run at `path`, or None if a new one may start there.
-
-    The caller checks the data, by its sentences.
-    """
-    if is_run(path):
-        run = Run.open(path).as_finished()
-        if description.obstacle(run, check_files=False) or not description.has_settings_of(run):
-            cause = description.why_not(run, check_files=False)
-            raise InputError(
-                f"{path} holds a run of another config: {cause}. Choose another --out, or go on "
-                "with that run:",
-                run.resume_command,
-            )
-        return run.with_files(description.settings)
-    if path.exists() and not (path.is_dir() and _is_unused(path)):
-        raise InputError(f"{path} is neither an empty folder nor a run. Choose another --out.")
-    return None
+def check_out_folder(path: Path, wanted: WantedRun) -> Run | None:
+    """The config's run at `path`, or None if a new one may start there."""
+    if not is_run(path):
+        if path.exists() and not (path.is_dir() and _is_unused(path)):
+            raise InputError(f"{path} is neither an empty folder nor a run. Choose another --out.")
+        return None
+    run = Run.open(path)
+    if cause := wanted.mismatch(run):
+        raise InputError(
+            f"{path} holds a run of another config: {cause}. Choose another --out, or go on with "
+            "that run:",
+            run.resume_command,
+        )
+    return run.with_files(wanted.settings)
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """The system releases the lock when the process ends, however it ends."""
-    _make_folder(path, exist_ok=True)
-    lock = FileLock(path / LOCK, blocking=False)
+    _make_folder(folder, exist_ok=True)
     try:
-        lock.acquire()
+        lock = _acquire(folder)
     except Timeout:
-        raise busy(path) from None
+        raise Busy(folder) from None
     except OSError as error:
-        raise InputError(f"Cannot write in {path}: {describe(error)}.") from None
+        raise InputError(f"Cannot write in {folder}: {describe(error)}.") from None
     try:
         yield
     finally:
         lock.release()
 
 
-def busy(path: Path) -> InputError:
-    """On a file system without locks the file is the lock, and can outlive its process."""
-    return InputError(f"{path} {BUSY}. If none is running, on any machine, remove {path / LOCK}.")
+def is_locked(folder: Path) -> bool:
+    if (folder / LOCK).exists() or (folder / SOFT_LOCK).exists():
+        try:
+            with suppress(PermissionError):
+                _acquire(folder).release()
+        except Timeout:
+            return True
+    return False
 
 
-def is_locked(path: Path) -> bool:
-    if not (path / LOCK).exists():
-        return False
+def _acquire(folder: Path) -> BaseFileLock:
+    lock: BaseFileLock = FileLock(folder / LOCK, blocking=False)
     try:
-        with FileLock(path / LOCK, blocking=False):
-            return False
-    except Timeout:
-        return True
+        lock.acquire()
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise
+        lock = SoftFileLock(folder / SOFT_LOCK, blocking=False)
+        lock.acquire()
+    return lock
 
 
 def _is_unused(folder: Path) -> bool:
     """Empty, or left by a start that was killed before it wrote its record, which comes last."""
-    names = {entry.name for entry in folder.iterdir()}
-    first_files = {LOCK, *OWN_FILES} - {WEIGHTS}
-    ours = {name.removesuffix(PARTIAL_SUFFIX) for name in names} <= first_files
-    return not names or (ours and LOCK in names)
+    names = {entry.name.removesuffix(PARTIAL_SUFFIX) for entry in folder.iterdir()}
+    first_files = {files.RECORD, files.CONFIG, files.VOCABULARY, files.METRICS, files.CHECKPOINT}
+    first_files |= {files.MEMBERS, LOCK, SOFT_LOCK}
+    return not names or (LOCK in names and names <= first_files)
 
 
 def _make_folder(path: Path, exist_ok: bool) -> bool:

@@ -1,63 +1,63 @@
-"""How a run folder changes: it is created, adjusted by a resume, and finished.
+"""The life of a run folder.
 
-Each step is ordered so that a crash anywhere in it leaves a sound folder, and so that finished
-weights give way only to newer finished weights.
+    create_run → trains → finish_run → adjust_run, for an extension → trains → finish_run
+                                                                  └→ give_up_extension
+
+The record is always written last, and says which of these states the folder is in. So a crash
+anywhere leaves a sound folder, and finished weights give way only to newer finished weights.
 """
 
-import json
 import shutil
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from transformer_cli import model_code
 from transformer_cli.config.schema import Config
 from transformer_cli.config.settings import differences, settings_of, without_files
-from transformer_cli.data.task import TrainingData
 from transformer_cli.errors import InputError
-from transformer_cli.files import copy_atomically, write_atomically
-from transformer_cli.runs.folder import (
+from transformer_cli.provenance.edits import edited_files
+from transformer_cli.runs.files import (
     CHECKPOINT,
     FINISHED,
     METRICS,
     VOCABULARY,
     WEIGHTS,
-    Run,
     digest_of,
-    vocabulary_digest,
+    write_vocabulary,
 )
+from transformer_cli.runs.folder import Run
+from transformer_cli.runs.members import members_of, write_metrics
 from transformer_cli.runs.provenance import plugins_for
-from transformer_cli.runs.record import Change, Environment, Origin, Parent, Record, Result, Stretch
-from transformer_cli.runs.snapshots import drop_snapshots_after
-
-COPIED_FILES = (VOCABULARY, WEIGHTS, CHECKPOINT, METRICS)
+from transformer_cli.runs.record import Change, Environment, Origin, Parent, Period, Record, Result
+from transformer_cli.system.files import copy_atomically
+from transformer_cli.tasks.task import TrainingData
 
 
 def create_run(folder: Path, data: TrainingData, origin: Origin, parent: Parent | None) -> Run:
     """It becomes a run once the caller saves its record."""
-    settings, vocabulary = without_files(settings_of(data.config)), data.codec.stored()
+    settings = without_files(settings_of(data.config))
     plugins = plugins_for(settings)
-    code = [model_code.EDITS, *(plugin.digest for plugin in plugins)]
+    code = [edited_files(), *(plugin.digest for plugin in plugins)]
+    # It holds no time or path, so equal runs give equal files.
+    fingerprint = digest_of([settings, data.digests, code, parent and parent.weights_digest])
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="microseconds"),
         folder=str(folder.resolve()),
         origin=origin,
-        model_edits=model_code.EDITS,
+        model_edits=edited_files(),
         plugins=plugins,
         parent=parent,
-        # It holds no time or path, so equal runs give equal files.
-        fingerprint=digest_of([settings, data.digests, code, parent and parent.weights_digest])[
-            :16
-        ],
+        fingerprint=fingerprint[:16],
         first_settings=settings,
-        vocabulary_digest=vocabulary_digest(vocabulary),
+        vocabulary_digest=write_vocabulary(data.preprocessor, folder),
         data_digests=data.digests,
         lengths=data.lengths,
     )
     run = Run(folder, folder, data.config, record)
     run.save_config()
-    write_atomically(folder / VOCABULARY, json.dumps(vocabulary, indent=0).encode() + b"\n")
-    run.replace_metrics([])
+    for member in members_of(run):
+        member.folder.mkdir(parents=True, exist_ok=True)
+        write_metrics(member.folder, [])
     return run
 
 
@@ -65,18 +65,18 @@ def adjust_run(run: Run, config: Config, step: int, steps: int) -> None:
     """Records what a resume after `step` changes. `steps` is the length that `config` gives."""
     old, new = without_files(run.settings), without_files(settings_of(config))
     if changed := differences(old, new):
-        if steps < step + bool(run.record.result):
+        is_finished = bool(run.record.result)
+        if steps < step or (steps == step and is_finished):
             raise InputError(
                 f"{run.path} has already trained {step:,} steps, and these settings make "
                 f"{steps:,}. A run can only be extended past that."
             )
-        if run.record.result:
+        if is_finished:
             shutil.rmtree(run.path / FINISHED, ignore_errors=True)
-            (run.path / FINISHED).mkdir()
             _copy(run, run.path / FINISHED)
-        run.record.changes += [
-            Change(after_step=step, key=key, old=old.get(key), new=new.get(key)) for key in changed
-        ]
+        for key in changed:
+            change = Change(after_step=step, key=key, old=old.get(key), new=new.get(key))
+            run.record.changes.append(change)
         run.record.result = None
     run.config, run.record.folder = config, str(run.path.resolve())
     run.save_record()
@@ -87,18 +87,19 @@ def give_up_extension(finished: Run) -> Run:
     run = _copy(finished, finished.path)
     shutil.rmtree(finished.store)
     assert run.record.result
-    drop_snapshots_after(run, run.record.result.steps)
+    for member in members_of(run):
+        member.drop_snapshots_after(run.record.result.steps)
     return run
 
 
 def record_environment(run: Run, environment: Environment, step: int) -> list[str]:
     """Gives the names of what differs from the steps before."""
-    stretches = [stretch for stretch in run.record.stretches if stretch.from_step < step]
-    before = stretches[-1].environment if stretches else environment
+    periods = [period for period in run.record.periods if period.from_step < step]
+    before = periods[-1].environment if periods else environment
     changed = [name for name, then in before if then != getattr(environment, name)]
-    if changed or not stretches:
-        stretches.append(Stretch(from_step=step, environment=environment))
-    run.record.stretches = stretches
+    if changed or not periods:
+        periods.append(Period(from_step=step, environment=environment))
+    run.record.periods = periods
     run.save_record()
     return changed
 
@@ -111,12 +112,15 @@ def finish_run(run: Run, result: Result) -> None:
 
 
 def _copy(run: Run, store: Path) -> Run:
-    copy = replace(
-        run, store=store, record=run.record.model_copy(update={"folder": str(store.resolve())})
-    )
-    for name in COPIED_FILES:
+    names = {Path(VOCABULARY), Path(METRICS)}
+    for member in members_of(run):
+        (store / member.place).mkdir(parents=True, exist_ok=True)
+        names |= {member.place / name for name in (WEIGHTS, CHECKPOINT, METRICS)}
+    for name in sorted(names):
         if (run.store / name).exists():
             copy_atomically(run.store / name, store / name)
+    record = run.record.model_copy(update={"folder": str(store.resolve())})
+    copy = replace(run, store=store, record=record)
     copy.save_config()
-    copy.save_record()  # last, because it is what makes the copy count
+    copy.save_record()
     return copy

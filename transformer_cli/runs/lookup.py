@@ -9,9 +9,10 @@ from pathlib import Path
 from transformer_cli.config.recipe import Recipe, find_config, no_such_config, read_recipe
 from transformer_cli.config.settings import settings_of, without_files
 from transformer_cli.errors import InputError, command_line
-from transformer_cli.runs.exports import is_export, open_export, refuse_export
-from transformer_cli.runs.folder import CONFIG, RUNS, Run, is_run
-from transformer_cli.runs.origin import Description
+from transformer_cli.runs.exports import open_export
+from transformer_cli.runs.files import CONFIG, RUNS, is_export, is_run
+from transformer_cli.runs.folder import Run
+from transformer_cli.runs.matching import WantedRun
 from transformer_cli.runs.provenance import other_code, require_plugins
 
 LISTED_RUNS = 10
@@ -28,99 +29,93 @@ def names_a_folder(model: str) -> bool:
     return is_run(Path(model)) or is_export(Path(model)) or not find_config(model)
 
 
-def recipe_of(model: str, overrides: Sequence[str]) -> Recipe:
-    if names_a_folder(model):
-        refuse_export(Path(model), "--untrained")
-        run = Run.open(Path(model)).as_finished()
-        require_plugins(run.record, run.path)
-        return run.recipe_with(overrides)
-    if not find_config(model):
-        raise InputError(f"{no_such_config(model)} Nor is it a run folder.")
-    return read_recipe(model, overrides)
-
-
 def find_run(model: str, overrides: Sequence[str] = ()) -> tuple[Run, list[str]]:
     """The run, and what sets it apart from what its name would make one expect."""
     if names_a_folder(model):
-        run = _named_run(Path(model), overrides)
-        difference = None if is_export(run.path) else other_code(run.record)
-        remarks = [difference] if difference else []
+        run, remarks = _named_run(Path(model), overrides)
     else:
-        description = Description.of(recipe_of(model, overrides))
-        run = _run_of(description).with_files(description.settings)
-        remarks = [f"unlike {model}, it has {', '.join(d)}" for d in [description.unlike(run)] if d]
+        run, remarks = _run_of_config(WantedRun.of(config_of(model, overrides)))
     require_plugins(run.record, run.path)
-    if run.record.parent and not names_a_folder(model):
-        remarks.append(f"it was fine-tuned from {run.record.parent.folder}")
-    if not run.record.result:
+    if not run.record.result and not is_export(run.path):
         remarks.append("it is unfinished, so these are the weights of its last checkpoint")
     if run.store != run.path:
         remarks.append("these are its finished weights, from before an extension that is under way")
     return run, remarks
 
 
-def train_command(config: str, overrides: Sequence[str]) -> str:
-    return command_line("train", config, *set_options(overrides))
+def open_folder(path: Path) -> Run:
+    return open_export(path) if is_export(path) else Run.open(path)
+
+
+def config_of(model: str, overrides: Sequence[str]) -> Recipe:
+    if not find_config(model):
+        raise InputError(f"{no_such_config(model)} Nor is it a run folder.")
+    return read_recipe(model, overrides)
 
 
 def set_options(overrides: Sequence[str]) -> list[str]:
     return [word for override in overrides for word in ("--set", override)]
 
 
-def _named_run(path: Path, overrides: Sequence[str]) -> Run:
-    run = open_export(path) if is_export(path) else Run.open(path).as_finished()
-    config = run.config_with(overrides)
+def _named_run(path: Path, overrides: Sequence[str]) -> tuple[Run, list[str]]:
+    run = open_folder(path)
+    config = run.config_with(overrides)  # --set may say where the data now is
     if without_files(settings_of(config)) != without_files(run.settings):
         raise InputError(
             "--set cannot change a trained model. Train a new one:",
-            train_command(str(run.path / CONFIG), overrides),
+            command_line("train", run.path / CONFIG, *set_options(overrides)),
         )
-    return replace(run, config=config)  # --set may say where the data now is
+    difference = None if is_export(path) else other_code(run.record)
+    return replace(run, config=config), [difference] if difference else []
 
 
-def _run_of(description: Description) -> Run:
-    recipe = description.recipe
+def _run_of_config(wanted: WantedRun) -> tuple[Run, list[str]]:
+    """The newest finished run of the config, or else its only variant."""
     runs = sorted(_stored_runs(), key=lambda run: run.record.created, reverse=True)
-    sound = [run for run in runs if not description.obstacle(run)]
-    same = [run for run in sound if description.has_settings_of(run)]
-    if finished := [run for run in same if run.record.result]:
-        return finished[0]
-    if same:
-        raise NoRunError(
-            f"The run of {recipe.name}, {same[0].path}, is unfinished. Name that folder to use "
-            "its last checkpoint, or finish it:",
-            same[0].resume_command,
-        )
-    variants = [r for r in sound if r.record.result and description.lacks_only_overrides_of(r)]
-    if len(variants) == 1:
-        return variants[0]
-    if variants:
-        raise NoRunError(
-            f"Several runs differ from {recipe.name} by --set or --from. Name the folder of one:",
-            *_described(variants, description),
-        )
-    stem = Path(recipe.name).stem
-    near = [
-        run
-        for run in runs
-        if stem
-        in (Path(run.record.origin.config).stem, run.path.name.rstrip("-0123456789"), run.path.name)
-        or description.has_settings_of(run)
-    ]
-    listing = " These are not its run, but can be named by folder; or train one:"
-    raise NoRunError(
-        f"No finished run in {RUNS}/ matches {recipe.name}.{listing if near else ' To train one:'}",
-        *_described(near, description),
-        train_command(recipe.name, recipe.overrides),
-    )
+    own = [run for run in runs if not wanted.mismatch(run)]
+    finished = [run for run in own if run.record.result]
+    variants = [run for run in runs if run.record.result and wanted.is_variant(run)]
+    if not finished and (own or len(variants) != 1):
+        raise _no_run(wanted, runs, own, variants)
+    run, remarks = (finished or variants)[0], []
+    if unlike := wanted.unlike(run):
+        remarks.append(f"unlike {wanted.recipe.name}, it has {', '.join(unlike)}")
+    if run.record.parent:
+        remarks.append(f"it was fine-tuned from {run.record.parent.folder}")
+    return run.with_files(wanted.settings), remarks
 
 
 def _stored_runs() -> Iterator[Run]:
     for path in RUNS.glob("*/"):
         # One damaged folder must not hide the others.
         with suppress(InputError):
-            yield Run.open(path).as_finished()
+            yield Run.open(path)
 
 
-def _described(runs: Sequence[Run], description: Description) -> list[str]:
-    return [f"{run.path}: {description.why_not(run)}" for run in runs[:LISTED_RUNS]]
+def _no_run(wanted: WantedRun, runs: list[Run], own: list[Run], variants: list[Run]) -> NoRunError:
+    name = wanted.recipe.name
+
+    def described(listed: list[Run]) -> list[str]:
+        return [f"{run.path}: {wanted.mismatch(run)}" for run in listed[:LISTED_RUNS]]
+
+    if own:
+        return NoRunError(
+            f"The run of {name}, {own[0].path}, is unfinished. Name that folder to use its last "
+            "checkpoint, or finish it:",
+            own[0].resume_command,
+        )
+    if variants:
+        message = f"Several runs differ from {name} by --set or --from. Name the folder of one:"
+        return NoRunError(message, *described(variants))
+    near = [run for run in runs if Path(name).stem in _names_of(run)]
+    advice = "These are not its run, but can be named by folder; or train one:"
+    return NoRunError(
+        f"No finished run in {RUNS}/ matches {name}. {advice if near else 'To train one:'}",
+        *described(near),
+        command_line("train", name, *set_options(wanted.recipe.overrides)),
+    )
+
+
+def _names_of(run: Run) -> list[str]:
+    folder = run.path.name
+    return [Path(run.record.origin.config).stem, folder, folder.rstrip("-0123456789")]

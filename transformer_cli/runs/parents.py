@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Self
 
 from transformer_cli.config.schema import Config
-from transformer_cli.data.inheritance import Inheritance
-from transformer_cli.data.kinds import task_of
-from transformer_cli.data.task import Digests, TrainingData
+from transformer_cli.data.examples import Example
 from transformer_cli.errors import InputError
-from transformer_cli.files import file_digest
-from transformer_cli.runs.exports import refuse_export
-from transformer_cli.runs.folder import WEIGHTS, Run
+from transformer_cli.runs.files import digest_of
+from transformer_cli.runs.folder import Run
 from transformer_cli.runs.lookup import find_run
+from transformer_cli.runs.members import members_of
 from transformer_cli.runs.provenance import other_code, require_plugins
 from transformer_cli.runs.record import Parent
+from transformer_cli.system.files import file_digest
+from transformer_cli.tasks.inheritance import Inheritance
+from transformer_cli.tasks.preparing import task_of
+from transformer_cli.tasks.task import Task, TrainingData
 
 
 @dataclass(frozen=True)
@@ -28,41 +30,49 @@ class ParentRun:
     @classmethod
     def find(cls, model: str) -> Self:
         run, remarks = find_run(model)
-        refuse_export(run.path, "--from")
-        if not run.record.result or not (run.store / WEIGHTS).is_file():
-            raise InputError(
-                f"--from needs finished weights. To finish {run.path}:", run.resume_command
-            )
+        run.require_weights("--from")
+        result = run.record.result
+        if not result or not all(member.weights.is_file() for member in members_of(run)):
+            message = f"--from needs finished weights. To finish {run.path}:"
+            raise InputError(message, run.resume_command)
         if difference := other_code(run.record):
             raise InputError(f"{run.path} cannot be fine-tuned: {difference}.")
         record = Parent(
             folder=str(run.path),
-            weights_digest=file_digest(run.store / WEIGHTS),
-            length_penalty=run.record.result.length_penalty,
+            weights_digest=_weights_digest(run),
+            length_penalty=result.length_penalty,
         )
-        return cls(
-            run, record, Inheritance(run.settings, run.read_codec(), run.record.lengths), remarks
-        )
+        inheritance = Inheritance(run.settings, run.read_preprocessor(), run.record.lengths)
+        return cls(run, record, inheritance, remarks)
 
 
 def trained_on(
-    sources: Sequence[str], config: Config, digests: Digests, parent: Parent | None
+    examples: Sequence[Example], task: Task, config: Config, parent: Parent | None
 ) -> list[bool] | None:
-    """Whether a run or its forebears saw each source. None if their data is no longer at hand."""
+    """Whether a model or its forebears saw each source. None if their data is not at hand."""
     try:
-        seen = task_of(config.task).trained_on(sources, config, digests)
+        seen = task.trained_on([example.source for example in examples], config)
+        # An example that names a member is decoded by that one, which did not see it.
+        seen = [own and e.member is None for own, e in zip(seen, examples, strict=True)]
         if not parent:
             return seen
-        run = Run.open(Path(parent.folder)).as_finished()
+        run = Run.open(Path(parent.folder))
         require_plugins(run.record, run.path)
-        if file_digest(run.store / WEIGHTS) != parent.weights_digest:
+        if _weights_digest(run) != parent.weights_digest:
             return None
     except (InputError, OSError):
         return None
-    earlier = trained_on(sources, run.config, run.record.data_digests, run.record.parent)
-    return earlier and [any(both) for both in zip(seen, earlier, strict=True)]
+    sources_alone = [example._replace(member=None) for example in examples]
+    earlier = trained_on(sources_alone, run.task, run.config, run.record.parent)
+    return earlier and [own or before for own, before in zip(seen, earlier, strict=True)]
 
 
 def with_parents_overlap(data: TrainingData, parent: Parent) -> TrainingData:
-    seen = trained_on([example.source for example in data.validation], data.config, {}, parent)
+    task = task_of(data.config.task, data.digests)
+    seen = trained_on(data.scored, task, data.config, parent)
     return replace(data, seen_in_training=None if seen is None else sum(seen))
+
+
+def _weights_digest(run: Run) -> str:
+    digests = [file_digest(member.weights) for member in members_of(run)]
+    return digests[0] if len(digests) == 1 else digest_of(digests)

@@ -1,8 +1,10 @@
 """The code that a run was trained with, beside the code that is here now."""
 
-from transformer_cli import model_code, registry
 from transformer_cli.config.settings import Settings
 from transformer_cli.errors import InputError
+from transformer_cli.provenance import registry
+from transformer_cli.provenance.edits import describe_edits, edited_files
+from transformer_cli.runs.migration import format_2_digest
 from transformer_cli.runs.record import Plugin, Record
 
 
@@ -25,11 +27,12 @@ def require_plugins(record: Record, run: object) -> None:
 
 def other_code(record: Record) -> str | None:
     """How the code differs, if it does."""
-    if record.model_edits != model_code.EDITS:
-        then, now = map(model_code.describe_edits, (record.model_edits, model_code.EDITS))
+    if record.model_edits != edited_files():
+        then, now = describe_edits(record.model_edits), describe_edits(edited_files())
         return f"it was trained with other model code ({then}) than today's ({now})"
     for plugin in record.plugins:
-        if (file := _registered(plugin)) and file.digest != plugin.digest:
+        file = _registered(plugin)
+        if file and plugin.digest not in (file.digest, format_2_digest(file.code)):
             return f"the plug-in {file.name} has changed since it was trained"
     return None
 

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from transformer_cli.data.examples import Lengths
+from transformer_cli.data.lengths import Lengths
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Stored(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+    model_config = ConfigDict(defer_build=True, serialize_by_alias=True)
 
 
 class Origin(Stored):
@@ -22,6 +22,7 @@ class Origin(Stored):
     overrides: list[str]  # the --set options as typed
     given: dict[str, Any] | None  # `written`, with those options on top
     files_digest: str | None  # of the training and validation files
+    vars: dict[str, str] = {}
 
 
 class Plugin(Stored):
@@ -51,7 +52,7 @@ class Environment(Stored):
     precision: str
 
 
-class Stretch(Stored):
+class Period(Stored):
     """The steps from `from_step` on, which ran in one environment."""
 
     from_step: int
@@ -76,6 +77,27 @@ class Scores(Stored):
     cer: float | None = None
 
 
+class Baselines(Stored):
+    """The exact match of two methods that need no model."""
+
+    unchanged: float  # return the source
+    lookup: float | None  # return its commonest training target; None if that data is gone
+
+
+class Calibration(Stored):
+    """From an output's log-probability to its chance of being right. See decoding/confidence.py."""
+
+    slope: float
+    length_slope: float
+    intercept: float
+
+
+class SplitScores(Stored):
+    examples: int
+    scores: Scores
+    baselines: Baselines
+
+
 class Result(Stored):
     steps: int
     kept_step: int
@@ -86,7 +108,12 @@ class Result(Stored):
     seen_in_training: int | None  # of those examples; None if it was not counted
     scores: Scores  # of the kept weights
     telling_scores: list[str]  # those that say something about this data
-    length_penalty: float = 1.0  # for beam search, chosen on validation
+    length_penalty: float = 1.0  # for beam search; only runs of format 2 chose another
+    baselines: Baselines | None = None
+    calibration: Calibration | None = None  # None where exact match says nothing
+    valid: SplitScores | None = None  # with folds: the whole ensemble on the `valid` split
+    member_scores: list[Scores] = []  # in an ensemble, each member's own
+    suspects: list[int] = []  # with folds: the examples whose target looks wrong, by index
 
 
 class Record(Stored):
@@ -102,6 +129,7 @@ class Record(Stored):
     vocabulary_digest: str
     data_digests: dict[str, str]
     lengths: Lengths
-    stretches: list[Stretch] = []
+    periods: list[Period] = Field(default=[], alias="stretches")
     changes: list[Change] = []
     result: Result | None = None  # None until the run has finished
+    exported_member: int | None = None  # in the export of an ensemble: the one that it holds

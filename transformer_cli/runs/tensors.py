@@ -2,16 +2,17 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 from torch import Tensor
 
 from transformer_cli.errors import InputError
-from transformer_cli.files import write_atomically
+from transformer_cli.system.files import write_atomically
 
 METADATA_KEY = "transformer_cli"
 
@@ -19,21 +20,8 @@ Tensors = Mapping[str, Tensor]
 
 
 def save_tensors(path: Path, tensors: Tensors, note: dict[str, Any]) -> None:
-    write_atomically(path, _file_parts(tensors, note))
-
-
-def _file_parts(tensors: Tensors, note: dict[str, Any]) -> Iterator[bytes | memoryview]:
-    """The library's writers either hold two more copies in memory or pass by our atomic save."""
     metadata = json.dumps({"note": note, "crc32": _checksum(tensors, note)})
-    entries: dict[str, Any] = {"__metadata__": {METADATA_KEY: metadata}}
-    end = 0
-    for name in sorted(tensors):
-        start, end = end, end + tensors[name].nbytes
-        entries[name] = {"dtype": "F32", "shape": tensors[name].shape, "data_offsets": [start, end]}
-    header = json.dumps(entries, separators=(",", ":")).encode()
-    header += b" " * (-len(header) % 8)
-    yield len(header).to_bytes(8, "little") + header
-    yield from (_bytes_of(tensors[name]) for name in sorted(tensors))
+    write_atomically(path, save(dict(tensors), {METADATA_KEY: metadata}))
 
 
 def _bytes_of(tensor: Tensor) -> memoryview:

@@ -1,6 +1,7 @@
 """A run's model: with the weights that training starts from, or with those that it stored."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,39 +10,50 @@ from torch.overrides import TorchFunctionMode
 
 from transformer_cli import limits
 from transformer_cli.config.schema import Config
-from transformer_cli.data.codec import Codec
-from transformer_cli.data.examples import Lengths
-from transformer_cli.devices import seeded
+from transformer_cli.data.lengths import Lengths
 from transformer_cli.errors import InputError
 from transformer_cli.model.attention import ATTENTIONS
+from transformer_cli.model.building import build_model
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.positions import SCHEMES
 from transformer_cli.model.transformer import Transformer
-from transformer_cli.runs.exports import refuse_export
-from transformer_cli.runs.folder import CHECKPOINT, WEIGHTS, Run
-from transformer_cli.runs.snapshots import existing_snapshot
+from transformer_cli.runs.members import Member
 from transformer_cli.runs.tensors import copy_tensors, load_tensors, with_prefix
+from transformer_cli.system.devices import seeded
+from transformer_cli.text.preprocessor import Preprocessor
 
 
-def fresh_model(config: Config, codec: Codec, lengths: Lengths) -> Transformer:
+def fresh_model(
+    config: Config, preprocessor: Preprocessor, lengths: Lengths, member: int = 0
+) -> Transformer:
     """Built on the CPU from the config's seed, so every device starts from the same weights."""
-    with seeded(config.seed):
-        return _build(config, codec, lengths)
+    check_parts(config.model)
+    with seeded(config.seed_of(member)):
+        return build_model(config.model, preprocessor.vocabulary, lengths.positions)
 
 
-def stored_model(run: Run, codec: Codec, step: int | None = None) -> Transformer:
+def stored_model(
+    member: Member, preprocessor: Preprocessor, step: int | None = None
+) -> Transformer:
     """The kept weights, or a snapshot's. An unfinished run gives those of its last checkpoint."""
-    refuse_export(run.path, "This")
-    path = run.store / CHECKPOINT
+    run = member.run
     if step is not None:
-        path = existing_snapshot(run, step)
-    elif run.record.result or (not path.exists() and (run.store / WEIGHTS).exists()):
-        path = run.store / WEIGHTS  # format 1 marked a run as unfinished while it was extended
-    elif not path.exists():
+        path = member.existing_snapshot(step)
+    elif run.record.result:
+        path = member.weights
+    elif member.checkpoint.exists():
+        path = member.checkpoint
+    elif member.weights.exists():
+        path = member.weights  # format 1 marked a run as unfinished while it was extended
+    else:
         raise InputError(f"{run.path} has no checkpoint yet. To train it:", run.resume_command)
+    return read_model(member, preprocessor, path)
+
+
+def read_model(member: Member, preprocessor: Preprocessor, path: Path) -> Transformer:
     tensors, note = load_tensors(path)
-    run.check_owns(path, note)
-    model = fresh_model(run.config, codec, run.record.lengths)
+    member.check_owns(path, note)
+    model = fresh_model(member.run.config, preprocessor, member.run.record.lengths)
     weights = with_prefix(tensors, "average") or with_prefix(tensors, "weights") or tensors
     copy_tensors(weights, learned_tensors(model), path)
     return model
@@ -54,10 +66,11 @@ def learned_tensors(model: nn.Module) -> dict[str, Tensor]:
     return {**dict(model.named_parameters()), **buffers}
 
 
-def count_parameters(config: Config, codec: Codec, lengths: Lengths) -> int:
-    """Builds the model without its memory, so that one past the limit is refused at once."""
-    with seeded(config.seed), _WithoutWeights():
-        count = sum(parameter.numel() for parameter in _build(config, codec, lengths).parameters())
+def count_parameters(config: Config, preprocessor: Preprocessor, lengths: Lengths) -> int:
+    """Of one member. It is built without its memory, so one past the limit is refused at once."""
+    with _WithoutWeights():
+        model = fresh_model(config, preprocessor, lengths)
+    count = sum(parameter.numel() for parameter in model.parameters())
     if count > limits.PARAMETERS:
         raise InputError(
             f"The model would have {count:,} parameters, above the limit of "
@@ -73,12 +86,6 @@ def check_parts(config: ModelConfig) -> None:
             raise InputError(f"`{name}` is {part!r}, but takes {', '.join(parts)}.")
 
 
-def _build(config: Config, codec: Codec, lengths: Lengths) -> Transformer:
-    check_parts(config.model)
-    target = None if codec.is_shared else len(codec.target)
-    return Transformer(config.model, len(codec.source), target, lengths.positions)
-
-
 class _WithoutWeights(TorchFunctionMode):
     """`torch.device("meta")` alone would do, but its random fills take seconds to import."""
 
@@ -91,6 +98,6 @@ class _WithoutWeights(TorchFunctionMode):
                 return func(*args, **kwargs | {"device": "meta"})
             except RuntimeError:
                 raise InputError("The model's parameters would be far above the limit.") from None
-        if func.__name__.endswith(("normal_", "uniform_")):
+        if func.__name__.endswith(("normal_", "uniform_", "mul_", "zero_", "__setitem__")):
             return args[0] if args else kwargs["tensor"]
         return func(*args, **kwargs)

@@ -3,7 +3,7 @@
 from pydantic import Field, ValidationError
 
 from transformer_cli.errors import InputError
-from transformer_cli.runs.folder import CHECKPOINT, WEIGHTS, MetricsRow, Run
+from transformer_cli.runs.members import Member, MetricsRow
 from transformer_cli.runs.record import Scores, Stored
 from transformer_cli.runs.tensors import Tensors, copy_tensors, load_tensors, save_tensors
 
@@ -15,11 +15,10 @@ class Progress(Stored):
     loss_tokens: int = 0  # likewise
     kept_step: int = 0
     kept_scores: Scores | None = None
-    stale_validations: int = 0
+    stale_validations: int = 0  # in a row, with no new best
+    extensions: int = 0  # how many it knows of, since each gets its full patience
     metrics: list[MetricsRow] = Field(default_factory=list)
-    outputs: dict[str, list[str]] = Field(
-        default_factory=dict
-    )  # a few of each validation's, by step
+    outputs: dict[str, list[str]] = Field(default_factory=dict)  # a few of each validation's
     is_pretrained: bool = False  # whether the weights of step 0 are worth validating
 
     @property
@@ -27,26 +26,26 @@ class Progress(Stored):
         return bool(self.metrics) and self.metrics[-1]["step"] == self.step
 
 
-def save_checkpoint(run: Run, state: Tensors, progress: Progress) -> None:
-    note = {"run": run.record.fingerprint, "progress": progress.model_dump()}
-    save_tensors(run.path / CHECKPOINT, state, note)
+def save_checkpoint(member: Member, state: Tensors, progress: Progress) -> None:
+    save_tensors(member.checkpoint, state, member.note | {"progress": progress.model_dump()})
 
 
-def load_checkpoint(run: Run, state: Tensors) -> Progress:
-    """A run that was stopped before its first checkpoint starts again from step 0."""
-    path = run.path / CHECKPOINT
+def load_checkpoint(member: Member, state: Tensors | None = None) -> Progress:
+    """Fills `state`, if given. A model that stopped before its first checkpoint starts again."""
+    path, record = member.checkpoint, member.run.record
     if not path.exists():
-        if run.record.result or (run.path / WEIGHTS).exists():
+        if record.result or member.weights.exists():
             raise InputError(
                 f"{path} is missing, so the run cannot be trained further. Its finished weights "
                 "still decode."
             )
-        if run.record.parent:
+        if record.parent:
             raise InputError(f"{path} is missing, and the parent's weights with it. Start anew.")
         return Progress()
     tensors, note = load_tensors(path)
-    run.check_owns(path, note)
-    copy_tensors(tensors, state, path)
+    member.check_owns(path, note)
+    if state is not None:
+        copy_tensors(tensors, state, path)
     try:
         return Progress.model_validate(note.get("progress"))
     except ValidationError:

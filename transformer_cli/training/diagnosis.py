@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from transformer_cli.data.task import TrainingData
-from transformer_cli.data.tokenizers import UNKNOWN
 from transformer_cli.runs.record import Result
+from transformer_cli.tasks.task import TrainingData
+from transformer_cli.text.tokenizers import UNKNOWN
 
 # Outputs that ignore their source still get about this much right.
 USELESS_EXACT_MATCH = 0.05
@@ -12,12 +12,36 @@ USELESS_CHRF = 25
 USELESS_ERROR_RATE = 0.5
 FEW_STEPS = 100
 FEW_SENTENCES = 2000
+FEW_STRINGS = 200
 
 
 def diagnose(result: Result, data: TrainingData) -> str | None:
-    if not _is_useless(result):
+    if _is_useless(result):
+        return f"This model has learned nothing useful. The likely cause: {_cause(result, data)}."
+    return _no_better_than_a_baseline(result)
+
+
+def _no_better_than_a_baseline(result: Result) -> str | None:
+    # The `valid` split is what the whole ensemble was scored on.
+    scores, baselines = result.scores, result.baselines
+    if result.valid:
+        scores, baselines = result.valid.scores, result.valid.baselines
+    elif result.seen_in_training == result.validation_examples:
+        return None  # a lookup of the training pairs themselves cannot be beaten
+    if not baselines:
         return None
-    return f"This model has learned nothing useful. The likely cause: {_cause(result, data)}."
+    ways = {
+        "leaving the text unchanged": baselines.unchanged,
+        "looking it up in the training pairs": baselines.lookup or 0,
+    }
+    way, score = max(ways.items(), key=lambda item: item[1])
+    # Where copying is the task, that baseline is the right answer.
+    if not 0 < score < 1 or scores.exact_match > score:
+        return None
+    return (
+        f"This model does no better than {way}: it gets {scores.exact_match:.0%} right, and "
+        f"that gets {score:.0%}."
+    )
 
 
 def _is_useless(result: Result) -> bool:
@@ -36,11 +60,11 @@ def _cause(result: Result, data: TrainingData) -> str:
             "without the causal mask it learned to read the answer, which decoding cannot show it"
         )
     counts = Counter(token for pair in data.pairs for token in pair.source)
-    tokens = [token for pair in data.validation_pairs() for token in pair.source]
+    tokens = [token for pair in data.encoded(data.validation_of(0)) for token in pair.source]
     unlearned = sum(token == UNKNOWN or counts[token] < 3 for token in tokens) / max(1, len(tokens))
-    if data.pairs and unlearned > 0.3:
+    if data.pairs and unlearned > 0.3 and not data.config.model.pointer:
         advice = "Leave task.tokenizer and task.vocab_size at auto, or add pairs"
-        if data.codec.source.kind not in ("word", "bpe"):
+        if data.preprocessor.source.kind not in ("word", "bpe"):
             advice = "Check that both sets are the same kind of text, with the columns in one order"
         return f"training hardly showed {unlearned:.0%} of the validation sources' tokens. {advice}"
     if result.steps < FEW_STEPS:
@@ -49,6 +73,11 @@ def _cause(result: Result, data: TrainingData) -> str:
         return "the model lacks a part that the task needs, or it needs more steps or other rates"
     if "bleu" in result.telling_scores and data.own_pairs < FEW_SENTENCES:
         return f"{data.own_pairs:,} pairs are too few to learn sentences from. It takes thousands"
+    if data.own_pairs < FEW_STRINGS:
+        return (
+            f"{data.own_pairs:,} pairs teach only what can be copied or respelled, not arithmetic "
+            "or facts. Check that the columns are right, or add pairs"
+        )
     return (
         "the targets do not follow from their sources. Check that the lines are aligned and the "
         "columns right. If they are, it needs more pairs or more steps"

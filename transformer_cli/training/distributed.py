@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,9 +10,13 @@ from typing import Any
 import torch
 from torch import Tensor, distributed
 
-from transformer_cli.devices import choose_device
-from transformer_cli.errors import InputError, WorkError
+from transformer_cli.errors import InputError, WorkError, first_line
+from transformer_cli.system.devices import choose_device
+from transformer_cli.system.stopping import Abandoned, Stop
 from transformer_cli.training.ranks import rank_and_count
+
+# gloo raises a plain RuntimeError when another rank is gone, so only its words tell.
+CONTACT_LOST = re.compile(r"connection|timed out|broken pipe|socket|peer", re.IGNORECASE)
 
 
 class Ranks:
@@ -49,6 +54,12 @@ class Ranks:
             distributed.all_reduce(tensor, distributed.ReduceOp.MAX)
         return int(tensor)
 
+    def agree_on_stop(self, stop: Stop) -> None:
+        """A signal may reach only one rank, and all must stop at the same point."""
+        if signal := self.highest(stop.signal):
+            stop.signal = signal
+            raise Abandoned
+
     def copy_from_leader(self, tensor: Tensor) -> None:
         if self.count > 1:
             with self._talking():
@@ -69,7 +80,9 @@ class Ranks:
         try:
             yield
         except RuntimeError as error:
-            cause = str(error).splitlines()[0][:200]
+            cause = first_line(error)
+            if not CONTACT_LOST.search(str(error)):
+                raise WorkError(f"Rank {self.rank} failed: {cause}.") from None
             raise LostRank(f"Rank {self.rank} lost contact with the others ({cause}).") from None
 
 

@@ -8,21 +8,23 @@ import torch
 
 from transformer_cli.config.schema import Config
 from transformer_cli.errors import InputError
-from transformer_cli.fast.memory import keep_freed_memory
 from transformer_cli.runs.record import Environment
+from transformer_cli.system.memory import keep_freed_memory
 from transformer_cli.training.distributed import Ranks
+from transformer_cli.training.workers import threads_per_member
 
 # Narrower models spend their time outside matrix products, so bf16 would add only casts.
 NARROWEST_FOR_BF16 = 128
-BYTES_PER_PARAMETER = 40  # weights, gradients, the optimiser's state and its working space
+BYTES_PER_PARAMETER = 50  # weights, gradients, the optimiser's state, and a copy for saving
 
 
 def set_up_hardware(config: Config, ranks: Ranks) -> Environment:
     device = ranks.device
     # Set even when unchanged: the first such call fixes how the maths library splits its work,
     # and a resumed run must round as an unbroken one does after its first validation.
-    threads = config.train.threads
-    torch.set_num_threads(torch.get_num_threads() if threads == "auto" else threads)
+    is_left_to_torch = config.train.threads == "auto" and config.train.ensemble_size == 1
+    threads = torch.get_num_threads() if is_left_to_torch else threads_per_member(config.train)
+    torch.set_num_threads(threads)
     keep_freed_memory()
     precision = config.train.precision
     if precision == "auto":
@@ -45,7 +47,8 @@ def set_up_hardware(config: Config, ranks: Ranks) -> Environment:
 def has_native_bf16(device: torch.device) -> bool:
     """Emulated bf16 is slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        major, _ = torch.cuda.get_device_capability(device)
+        return major >= 8  # from Ampere on
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
-from transformer_cli.runs.folder import MetricsRow, Run
+from transformer_cli.runs.folder import Run
+from transformer_cli.runs.members import Member, MetricsRow
 from transformer_cli.training.checkpoint import Progress
 
 
 class Observer:
     """This one takes no notice."""
 
-    def started(self, run: Run, progress: Progress, steps: int, parameters: int) -> None: ...
+    def started(self, run: Run, step: int, steps: int, parameters: int) -> None: ...
+
+    def member_started(self, member: Member, progress: Progress) -> None: ...
 
     def stepped(self, tokens: int, loss: float | None) -> None: ...
 

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.optim.adamw import adamw
 
 from transformer_cli.config.schema import TrainConfig
-from transformer_cli.fast.parameters import FlatParameters, Groups
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.runs.weights import learned_tensors
+from transformer_cli.training.parameters import FlatParameters, Groups
 
 ADAM_BETAS = (0.9, 0.98)
 ADAM_EPSILON = 1e-6  # large enough that a gradient of pure rounding noise moves nothing
@@ -40,34 +40,40 @@ class Optimizer:
 
     def step(self, step: int, rate_factor: float) -> None:
         """`step` counts from 1. As in torch, what needs no gradient is left as it is."""
-        gradients, state = self.parameters.gather_gradients(), (self.momentum, self.variance)
-        parts = self.parameters.frozen_parts()
-        kept = [
-            (flat[p], flat[p].clone()) for flat in (self.parameters.weights, *state) for p in parts
-        ]
+        gradients = self.parameters.gather_gradients()
+        frozen = self._frozen_values()
         if self.train.clip_norm:
             norm = torch.linalg.vector_norm(gradients)
             gradients.mul_((self.train.clip_norm / (norm + 1e-6)).clamp(max=1))
+
+        # The stacks of matrices that Muon moves lie first in the flat tensors.
         start = 0
         for shape in self.muon_stacks:
             self._muon(slice(start, start + shape.numel()), shape, self.train.muon_lr * rate_factor)
             start += shape.numel()
         self._adamw(start, step, self.train.lr * rate_factor)
-        for part, before in kept:
+
+        for part, before in frozen:
             part.copy_(before)
+
+    def _frozen_values(self) -> list[tuple[Tensor, Tensor]]:
+        """An update moves a whole flat tensor, so its frozen parts are put back afterwards."""
+        flats = (self.parameters.weights, self.momentum, self.variance)
+        parts = self.parameters.frozen_parts()
+        return [(flat[part], flat[part].clone()) for flat in flats for part in parts]
 
     def _muon(self, part: slice, shape: torch.Size, rate: float) -> None:
         """Nesterov momentum, with every direction of each matrix's step made equally long."""
-        gradient = self.parameters.gradients[part]
-        momentum = self.momentum[part].lerp_(gradient, 1 - self.train.muon_momentum)
-        direction = gradient.lerp(momentum, self.train.muon_momentum).view(shape)
+        gradient, beta = self.parameters.gradients[part], self.train.muon_momentum
+        momentum = self.momentum[part].lerp_(gradient, 1 - beta)
+        direction = gradient.lerp(momentum, beta).view(shape)
+        update = orthogonalize(direction, self.train.muon_iterations, self.dtype)
+
         _, rows, columns = shape
+        size = max(1, rows / columns) ** 0.5  # so that a tall matrix's outputs move as much
         weights = self.parameters.weights[part].view(shape)
         weights.mul_(1 - rate * self.train.weight_decay)
-        weights.sub_(
-            orthogonalize(direction, self.train.muon_iterations, self.dtype),
-            alpha=rate * max(1, rows / columns) ** 0.5,
-        )
+        weights.sub_(update, alpha=rate * size)
 
     def _adamw(self, start: int, step: int, rate: float) -> None:
         first, second = ADAM_BETAS
@@ -101,6 +107,9 @@ def orthogonalize(matrices: Tensor, iterations: int, dtype: torch.dtype) -> Tens
     x = (matrices / norms.clamp(min=1e-7)).to(dtype)
     a, b, c = NEWTON_SCHULZ
     for _ in range(iterations):
+        # x ← a x + (b G + c G²) x with G = x xᵀ, which takes a singular value s
+        # to a s + b s³ + c s⁵.
         gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        x = torch.baddbmm(x, polynomial, x, beta=a)
     return x

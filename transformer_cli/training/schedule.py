@@ -1,4 +1,4 @@
-"""The learning rate, as a function of the step alone."""
+"""What happens at which step: the learning rate, and the snapshots."""
 
 import math
 
@@ -8,7 +8,14 @@ from transformer_cli.config.schema import TrainConfig
 def rate_factor(train: TrainConfig, step: int, steps: int) -> float:
     """The share of the peak rate at `step`, which runs from 1 to `steps`."""
     warmup = max(1, train.warmup_steps)
-    if train.schedule == "inverse_sqrt":
+    if train.schedule == "inverse_sqrt":  # the paper's, from section 5.3
         return min(step / warmup, math.sqrt(warmup / step))
     warmup = min(warmup, (steps + 1) // 2)  # a short run still reaches the peak
-    return min(step / warmup, (steps + 1 - step) / (steps + 1 - warmup))
+    rising = step / warmup
+    falling = (steps + 1 - step) / (steps + 1 - warmup)
+    return min(rising, falling)
+
+
+def snapshot_steps(count: int, steps: int) -> set[int]:
+    """Evenly spaced, from the fresh weights to the last."""
+    return {round(index * steps / max(1, count - 1)) for index in range(count)}

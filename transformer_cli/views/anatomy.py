@@ -8,29 +8,27 @@ from transformer_cli.inspection.anatomy import Anatomy, PositionSignal
 from transformer_cli.views.console import console, show, table
 
 SHADES = "·░▒▓█"
-MOST_ROWS = 24
-BAR = 30
+MOST_ROWS = 18
 MARGIN = 5
 
 
 def show_anatomy(anatomy: Anatomy) -> None:
-    parts = table("part", "parameters", "share", "", numbers=["parameters", "share"])
-    for name, count in anatomy.parts.items():
-        share = count / anatomy.parameters
-        parts.add_row(name, f"{count:,}", f"{share:.1%}", Text("█" * round(share * BAR), "cyan"))
-    parts.add_row("total", f"{anatomy.parameters:,}", "100%", style="bold")
-    shapes = table("one forward pass", "shape", "axes")
+    rows = table(
+        "one forward pass", "shape", "axes after batch", "parameters", numbers=["parameters"]
+    )
+    rows.padding = (0, 0, 0, 0)
     for shape in anatomy.shapes:
-        shapes.add_row(shape.tensor, str(tuple(shape.sizes)), ", ".join(shape.axes))
-    shapes.padding = (0, 1, 0, 0)
-    show(parts, "", shapes, "")
-    if anatomy.positions:
-        _show_positions(anatomy.positions)
-    else:
+        count = sum(anatomy.parts.get(part, 0) for part in shape.parts)
+        sizes, axes = "×".join(map(str, shape.sizes)), ", ".join(shape.axes[1:])
+        rows.add_row(shape.tensor, Text(sizes, "cyan"), axes, f"{count:,}" if count else "")
+    rows.add_row("total", "", "", f"{anatomy.parameters:,}", style="bold")
+    show(rows, "Parameters are summed over the layers. --positions draws the position encoding.")
+
+
+def show_positions(signal: PositionSignal | None) -> None:
+    if not signal:
         show("model.positions is none: nothing tells the encoder the order of the words.")
-
-
-def _show_positions(signal: PositionSignal) -> None:
+        return
     room, columns = console().width - MARGIN, len(signal.values[0])
     stride, repeat = math.ceil(columns / room), max(1, min(4, room // columns))
     rows = [row[::stride] for row in signal.values[:MOST_ROWS]]

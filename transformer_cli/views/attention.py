@@ -20,14 +20,12 @@ READING = {
     "encoder": "Each row is a source token; the columns are the source tokens that it reads.",
     "decoder": "Each row is “token read → next token”; the columns are the output so far.",
     "cross": "Each row is “token read → next token”; the columns are the source.",
+    "pointer": "Each row is “token read → next token”, and shows where it stood to write that.",
 }
 
 
 def show_attention(attention: Attention, kind: str, maps: Sequence[AttentionMap]) -> None:
-    grids = [
-        Grid(m.title, m.queries, m.keys, [[_shade(weight) for weight in row] for row in m.weights])
-        for m in maps
-    ]
+    grids = [Grid(own.title, own.queries, own.keys, shaded(own.weights), own.notes) for own in maps]
     legend = Text.assemble(MASKED, " masked   ", SHADES[-1][1], f" below {SHADES[-2][0]}")
     for lowest, cell in reversed(SHADES[:-1]):
         legend += Text.assemble("   ", cell, f" {lowest}+")
@@ -37,6 +35,26 @@ def show_attention(attention: Attention, kind: str, maps: Sequence[AttentionMap]
         ("attention", kind),
     ]
     show(facts(heading), "", Grids(grids), "", READING[kind], legend)
+
+
+def attention_record(
+    attention: Attention, kind: str | None, layer: int | None, head: int | None
+) -> dict[str, object]:
+    record: dict[str, object] = {
+        "source_tokens": attention.source_tokens,
+        "target_tokens": attention.target_tokens,
+        "output": attention.output,
+    }
+    for name in [kind] if kind else attention.weights:
+        if name == "pointer":
+            record |= {"pointer": attention.pointer, "copied": attention.copied}
+        else:
+            record[name] = attention.narrowed(name, layer, head).tolist()
+    return record
+
+
+def shaded(weights: Sequence[Sequence[float | None]]) -> list[list[Cell]]:
+    return [[_shade(weight) for weight in row] for row in weights]
 
 
 def _shade(weight: float | None) -> Cell:

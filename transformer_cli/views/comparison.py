@@ -1,23 +1,24 @@
 """Groups of runs side by side, with their learning curves."""
 
 import math
+import sys
 from string import ascii_letters
 
 from rich.text import Text
 
-from transformer_cli.experiments.compare import Comparison, Group, Statistic
-from transformer_cli.views.console import console, note, show, show_json, table, visible
+from transformer_cli.experiments.compare import Comparison, Group
+from transformer_cli.views.comparison_tables import (
+    COLUMNS,
+    as_csv,
+    as_latex,
+    as_markdown,
+    describe_settings,
+    p_value_text,
+    spread_text,
+)
+from transformer_cli.views.console import console, note, show, show_json, table
 
-# Each score's heading, scale and decimals.
-COLUMNS = {
-    "exact_match": ("exact %", 100, 1),
-    "bleu": ("BLEU", 1, 1),
-    "chrf": ("chrF", 1, 1),
-    "wer": ("WER %", 100, 1),
-    "cer": ("CER %", 100, 1),
-    "loss": ("loss", 1, 3),
-    "train_seconds": ("seconds", 1, 1),
-}
+TEXT_FORMATS = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
 COLOURS = ("cyan", "magenta", "green", "orange", "blue", "red")
 MOST_CURVES = 12
 MOST_TICKS = 7
@@ -33,49 +34,53 @@ def show_comparison(comparison: Comparison, format: str) -> None:
         columns = ", ".join(COLUMNS[name][0].removesuffix(" %") for name in names)
         note(f"Do not compare these columns between groups: {columns}. {cause}.")
     if format == "json":
-        for group in (group for group in groups if group.scores):
-            tests = {"p_value": group.p_values} if group.p_values else {}
-            counts = {"runs": len(group.folders), "folders": group.folders, "seeds": group.seeds}
-            show_json({"settings": group.settings, **counts, **group.scores, **tests})
-        return
-    names = comparison.columns
+        for group in groups:
+            if group.scores:
+                show_json(_record(group, comparison))
+    elif format in TEXT_FORMATS:
+        sys.stdout.write(TEXT_FORMATS[format](comparison))
+    else:
+        _show_table(comparison)
+        if any(group.curve for group in groups):
+            show("")
+            _show_curves(comparison)
+
+
+def _record(group: Group, comparison: Comparison) -> dict[str, object]:
+    record = {
+        "settings": group.settings,
+        "runs": len(group.folders),
+        "folders": group.folders,
+        "seeds": group.seeds,
+        "split": comparison.split or "valid",
+        "beam": comparison.beam,
+        **group.scores,
+    }
+    tests = {"p_value": group.p_values, "tested_against": group.tested_against}
+    return record | tests if group.p_values else record
+
+
+def _show_table(comparison: Comparison) -> None:
+    groups, names = comparison.groups, comparison.columns
     headings = ["runs", *(COLUMNS[name][0] for name in names)]
     rows = table("", "settings", *headings, numbers=headings)
     rows.padding = (0, 1, 0, 0)
-    rows.columns[1].min_width = min(24, max(len(s) for g in groups for s in describe_settings(g)))
+    widest = max(len(label) for group in groups for label in describe_settings(group))
+    rows.columns[1].min_width = min(24, widest)
     for index, group in enumerate(groups):
-        rows.add_row(
-            ascii_letters[index] if index < MOST_CURVES else "",
-            "\n".join(describe_settings(group)),
-            str(len(group.folders)),
-            *(_spread(name, group.scores.get(name)) + _p_value(name, group) for name in names),
-        )
+        letter = ascii_letters[index] if index < MOST_CURVES else ""
+        cells = [letter, "\n".join(describe_settings(group)), str(len(group.folders))]
+        for name in names:
+            lines = (
+                spread_text(name, group.scores.get(name)),
+                p_value_text(group.p_values.get(name)),
+            )
+            cells.append("\n".join(filter(None, lines)))
+        rows.add_row(*cells)
     whose = f"Scores on the {comparison.split} split" if comparison.split else "Validation scores"
     show(rows, f"{whose}: mean ± standard deviation over seeds.")
     if any(group.p_values for group in groups):
-        show("p is from a paired test against the first group; with seeds, the largest of them.")
-    if any(group.curve for group in groups):
-        show("")
-        _show_curves(comparison)
-
-
-def describe_settings(group: Group) -> list[str]:
-    state = [] if group.scores else [f"{group.folders[0]}, unfinished"]
-    return [visible(label) for label in [*group.labels, *state]] or ["(as configured)"]
-
-
-def _p_value(name: str, group: Group) -> str:
-    if (value := group.p_values.get(name)) is None:
-        return ""
-    return "\np<0.001" if value < 0.001 else f"\np={value:.3f}"
-
-
-def _spread(name: str, statistic: Statistic | None) -> str:
-    if statistic is None:
-        return ""
-    _, scale, decimals = COLUMNS[name]
-    mean = f"{statistic.mean * scale:.{decimals}f}"
-    return mean if statistic.std is None else f"{mean} ±{statistic.std * scale:.{decimals}f}"
+        show("p is from a paired test against the first group with the same examples.")
 
 
 def _show_curves(comparison: Comparison) -> None:

@@ -7,12 +7,13 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Never
 
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
+from tqdm import tqdm
 
 from transformer_cli.errors import CliError
 
@@ -30,6 +31,8 @@ def console(stderr: bool = False) -> Console:
 
 def visible(text: object) -> str:
     """Spells out the characters that would steer the terminal or break a line."""
+    if str(text).isprintable():
+        return str(text)
     return "".join(
         ascii(character)[1:-1]
         if unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
@@ -37,6 +40,11 @@ def visible(text: object) -> str:
         else character
         for character in str(text)
     )
+
+
+def as_columns(source: str) -> str:
+    """An input of several columns has tabs between them."""
+    return " │ ".join(map(visible, source.split("\t")))
 
 
 def show(*renderables: RenderableType) -> None:
@@ -78,6 +86,11 @@ def show_error(error: CliError) -> None:
     heading = Text("Error: " if error.exit_status < 128 else "", "bold red")
     lines = [visible(error.message), *(f"  {visible(command)}" for command in error.commands)]
     console(stderr=True).print(Text.assemble(heading, "\n".join(lines)), soft_wrap=True)
+
+
+def progress_bar(total: int | None, unit: str, is_wanted: bool = True) -> "tqdm[Never]":
+    """Only on a terminal, and only for work that takes a while."""
+    return tqdm(total=total, unit=unit, leave=False, delay=0.5, disable=None if is_wanted else True)
 
 
 def table(*columns: str, numbers: Iterable[str] = ()) -> Table:

@@ -4,17 +4,32 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
+from rich.cells import cell_len
 from rich.text import Text
 
-from transformer_cli.decoding.frontend import Decoded, Frontend, Output
+from transformer_cli.decoding.confidence import DOUBTFUL
+from transformer_cli.decoding.tables import TableSummary
+from transformer_cli.decoding.translator import Decoded, Output, Translator
 from transformer_cli.evaluation.metrics import Scored, is_exact
 from transformer_cli.evaluation.mistakes import Span, spans
-from transformer_cli.views.console import counted, note, show, show_json, table, visible
+from transformer_cli.views.console import (
+    as_columns,
+    console,
+    counted,
+    facts,
+    note,
+    show,
+    show_json,
+    table,
+    visible,
+)
 
 WRONG = "bold red"
 LEGEND = Text.assemble(
     ("«x»", WRONG), " differs from the expected output; ", ("«»", WRONG), " is a gap."
 )
+DOUBT_LEGEND = Text.assemble(("?", "bold yellow"), " marks an output to check by hand.")
+OTHER_COLUMNS = 24  # the width that numbers, marks and gaps take
 
 
 def show_decoded(
@@ -23,29 +38,49 @@ def show_decoded(
     """`expected` has each result's references, which may be none."""
     if format == "table":
         _show_table(results, expected)
-    for result, wanted in zip(results, expected, strict=True):
-        if format == "plain":
-            print(result.output)
-        elif format == "json":
-            extras: dict[str, object] = {"expected": wanted[0]} if wanted else {}
-            extras |= {"references": wanted} if wanted[1:] else {}
-            ranked = {"alternatives": result.alternatives} if result.alternatives else {}
-            show_json({"source": result.source, **_fields(result), **ranked, **extras})
+    elif format == "plain":
+        sys.stdout.writelines(f"{result.output}\n" for result in results)
+    else:
+        for result, references in zip(results, expected, strict=True):
+            show_json(_record(result, references))
     sys.stdout.flush()
+
+
+def show_table_summary(summary: TableSummary, format: str) -> None:
+    if format == "json":
+        show_json(summary)
+    elif format == "table":
+        doubts = f"confidence under {DOUBTFUL}, or a reason in {summary.columns[-1]}"
+        rows = [
+            ("wrote", f"{summary.file}, with {counted(summary.rows, 'answer')}"),
+            ("new columns", ", ".join(summary.columns)),
+            ("to check", f"{summary.doubtful + summary.failed:,} ({doubts})"),
+        ]
+        show(facts(rows))
+    if summary.guarded:
+        note(
+            f"{counted(summary.guarded, 'new cell')} got a leading apostrophe, lest a spreadsheet "
+            "run it as a formula. The formats .xlsx, .tsv and .jsonl are exact."
+        )
 
 
 class Caveats:
     """Counts what the user should know about a set of outputs, to say it once."""
 
-    def __init__(self, translator: Frontend, mention_length: bool = True) -> None:
+    def __init__(self, translator: Translator, mention_length: bool = True) -> None:
         self.longest = translator.trained_lengths[-1] if translator.run and mention_length else None
+        self.columns = translator.preprocessor.columns
         self.counts: Counter[str] = Counter()
 
     def add(self, results: Sequence[Decoded]) -> None:
         for result in results:
-            self.counts["unknown"] += result.unknowns
+            tags = self.columns.unknown_tags(result.source)
+            self.counts["tags"] += bool(tags)
+            self.counts["unknown"] += result.unknowns - len(tags)
             self.counts["cut"] += not result.finished
-            self.counts["long"] += self.longest is not None and result.length > self.longest
+            # A run with profiles says for itself which inputs are too long.
+            is_long = self.longest is not None and result.length > self.longest
+            self.counts["long"] += is_long and bool(result.unusual)
 
     def report(self) -> None:
         counts, self.counts = self.counts, Counter()
@@ -54,42 +89,103 @@ class Caveats:
                 f"{counted(counts['long'], 'input')} longer than anything trained on "
                 f"(length {self.longest}): expect mistakes."
             )
+        if counts["tags"]:
+            note(f"{counted(counts['tags'], 'input')} with a tag that training never had.")
         if counts["unknown"]:
             note(f"{counted(counts['unknown'], 'unknown token')} in the input, read as <unk>.")
         if counts["cut"]:
             note(f"{counted(counts['cut'], 'output')} cut at the length limit; see --max-length.")
 
 
-def _fields(output: Output) -> dict[str, object]:
-    return {"output": output.output, "logprob": output.logprob, "finished": output.finished}
+def marked(output: Scored, references: Sequence[str]) -> Text:
+    text = Text()
+    for part in spans(output.output, references) if references else [Span(output.output, False)]:
+        text += Text(f"«{visible(part.text)}»", WRONG) if part.is_wrong else visible(part.text)
+    return text if output.finished else text.append(" … (cut)", "yellow")
+
+
+def _record(result: Decoded, references: Sequence[str]) -> dict[str, object]:
+    record: dict[str, object] = {
+        "source": result.source,
+        "output": result.output,
+        "logprob": result.logprob,
+        "finished": result.finished,
+        "confidence": result.confidence,
+        "unusual": result.unusual,
+    }
+    if result.read != [result.source] and result.source.strip():
+        record["read"] = result.read
+    if result.alternatives:
+        record["alternatives"] = result.alternatives
+    if references:
+        record["expected"] = references[0]
+    if len(references) > 1:
+        record["references"] = references
+    return record
 
 
 def _show_table(results: Sequence[Decoded], expected: Sequence[Sequence[str]]) -> None:
-    any_known, ranked = any(expected), any(result.alternatives for result in results)
-    numbers = ["logprob", *["score"] * ranked]
-    rows = table("source", "output", *["expected", ""] * any_known, *numbers, numbers=numbers)
+    if any(result.alternatives for result in results):
+        numbers = ["logprob", "score"]
+    else:
+        numbers = ["logprob" if all(own.confidence is None for own in results) else "confidence"]
+    texts = ["source", "output", "expected"] if any(expected) else ["source", "output"]
+    is_wide = _fits_side_by_side(results, expected)
+    rows = table(*(texts if is_wide else ["source → output"]), "", *numbers, numbers=numbers)
+    rows.padding = (0, 1, 0, 0)
     for column in rows.columns[-len(numbers) :]:
         column.no_wrap = True
-    any_wrong = False
+
+    marks = set()
     for result, references in zip(results, expected, strict=True):
         for rank, output in enumerate(result.alternatives or [result]):
-            cells = [Text("" if rank else visible(result.source)), marked(output, references)]
-            if references:
-                right = is_exact(output, references)
-                any_wrong |= not right
-                verdict = Text("✓", "green") if right else Text("✗", WRONG)
-                cells += [Text("" if rank else "\n".join(map(visible, references))), verdict]
-            elif any_known:
-                cells += [Text(), Text()]
-            rows.add_row(*cells, *(f"{getattr(output, name):.3f}" for name in numbers))
-    show(rows)
-    if any_wrong:
-        show(LEGEND)
+            mark = _verdict(result, output, references)
+            marks.add(mark.plain)
+            cells = _texts(result, output, references, is_first=not rank)
+            cells = cells[: len(texts)] if is_wide else [_stacked(*cells, mark.plain == "✗")]
+            rows.add_row(*cells, mark, *(_number(output, name) for name in numbers))
+    show(rows, *[LEGEND] * ("✗" in marks), *[DOUBT_LEGEND] * ("?" in marks))
 
 
-def marked(output: Scored, references: Sequence[str]) -> Text:
-    parts = spans(output.output, references) if references else [Span(output.output, False)]
-    text = Text.assemble(
-        *((f"«{visible(t)}»", WRONG) if wrong else visible(t) for t, wrong in parts)
-    )
-    return text if output.finished else text.append(" … (cut)", "yellow")
+def _fits_side_by_side(results: Sequence[Decoded], expected: Sequence[Sequence[str]]) -> bool:
+    columns = [
+        [as_columns(result.source) for result in results],
+        [result.output for result in results],
+        [text for references in expected for text in references],
+    ]
+    widths = [max(map(cell_len, texts), default=0) for texts in columns]
+    return sum(widths) + OTHER_COLUMNS <= console().width
+
+
+def _texts(
+    result: Decoded, output: Output, references: Sequence[str], is_first: bool
+) -> list[Text]:
+    """The source, the output and what was expected. A runner-up repeats nothing."""
+    written = marked(output, references)
+    if not is_first:
+        return [Text(), written, Text()]
+    for reason in result.unusual:
+        written.append(f"\n({visible(reason)})", "yellow")
+    return [Text(as_columns(result.source)), written, Text("\n".join(map(visible, references)))]
+
+
+def _stacked(source: Text, output: Text, expected: Text, is_wrong: bool) -> Text:
+    """One below the other, so that no word is broken."""
+    lines = [source] if source else []
+    lines.append(Text("→ ") + output)
+    if is_wrong and expected:
+        lines.append(Text(f"  expected: {expected}", "dim"))
+    return Text("\n").join(lines)
+
+
+def _verdict(result: Decoded, output: Output, references: Sequence[str]) -> Text:
+    if references:
+        return Text("✓", "green") if is_exact(output, references) else Text("✗", WRONG)
+    return Text("?", "bold yellow") if result.is_doubtful else Text()
+
+
+def _number(output: Output, name: str) -> str:
+    value = getattr(output, name)
+    if name != "confidence":
+        return f"{value:.3f}"
+    return "" if value is None else f"{min(value, 0.99):.2f}"  # an estimate is never certain

@@ -2,51 +2,85 @@
 
 from collections.abc import Sequence
 
+from rich.table import Table
 from rich.text import Text
 
 from transformer_cli.evaluation.mistakes import Mistake, Substitution
 from transformer_cli.evaluation.scoring import Bucket, Evaluation
-from transformer_cli.views.console import facts, show, table, visible
+from transformer_cli.views.console import as_columns, facts, percent, show, table, visible
 from transformer_cli.views.decoding import LEGEND, marked
 from transformer_cli.views.grids import label
-from transformer_cli.views.scores import SCORE_NAMES, score_text
+from transformer_cli.views.scores import SCORE_NAMES, baselines_text, interval_text, score_text
 
 
 def show_evaluation(evaluation: Evaluation, what: str) -> None:
-    names, seen = evaluation.telling_scores, evaluation.seen_in_training
+    show(facts([*_about_examples(evaluation, what), *_overall(evaluation)]))
+    if len(evaluation.coverage) > 1:
+        show("", _coverage_table(evaluation))
+    show("", _length_table(evaluation))
+
+
+def _about_examples(evaluation: Evaluation, what: str) -> list[tuple[str, str]]:
+    what = "each decoded by the member that did not learn it" if evaluation.by_fold else what
+    several = (
+        f", with up to {evaluation.references} references" if evaluation.references > 1 else ""
+    )
+    rows = [("examples", f"{evaluation.examples:,} ({what}){several}")]
+    if evaluation.length_penalty is not None:
+        rows.append(
+            ("search", f"beam {evaluation.beam}, length penalty {evaluation.length_penalty:g}")
+        )
+    if (seen := evaluation.seen_in_training) is None:
+        rows.append(("seen in training", "unknown: the training data has changed or is gone"))
+    elif seen:
+        rows.append(("seen in training", f"{seen:,} of their sources, which flatters the scores"))
+    return rows
+
+
+def _overall(evaluation: Evaluation) -> list[tuple[str, str]]:
+    rows = [
+        ("exact match", f"{percent(evaluation.exact_match)}  {interval_text(evaluation.interval)}")
+    ]
+    if baselines := baselines_text(evaluation.baselines):
+        rows.append(("no model", baselines))
+    if evaluation.rows != evaluation.examples:
+        each = f"of {evaluation.rows:,} rows, each against its own target"
+        rows.append(("row accuracy", f"{percent(evaluation.row_accuracy)}  {each}"))
     remarks = {
         "bleu": evaluation.signature,
         "chrf": evaluation.chrf_signature,
         "wer": "edits for each word or symbol",
         "cer": "edits for each character",
     }
-    several = (
-        f", with up to {evaluation.references} references" if evaluation.references > 1 else ""
-    )
-    overall = [("examples", f"{evaluation.examples:,} ({what}){several}")]
-    if evaluation.length_penalty is not None:
-        search = f"beam {evaluation.beam}, length penalty {evaluation.length_penalty:g}"
-        overall.append(("search", search))
-    if seen is None:
-        overall.append(("seen in training", "unknown: the training data has changed or is gone"))
-    elif seen:
-        overall.append(
-            ("seen in training", f"{seen:,} of their sources, which flatters the scores")
-        )
-    for name in names:
-        score = score_text(name, getattr(evaluation, name), 2)
-        overall.append((SCORE_NAMES[name], f"{score}  {remarks.get(name, '')}".rstrip()))
+    for name, remark in remarks.items():
+        if name in evaluation.telling_scores:
+            score = score_text(name, getattr(evaluation, name), 2)
+            rows.append((SCORE_NAMES[name], f"{score}  {remark}"))
+    return rows
+
+
+def _coverage_table(evaluation: Evaluation) -> Table:
+    columns = ["accept a confidence from", "share of outputs", "exact match"]
+    rows, share_before = table(*columns, numbers=columns), None
+    for level in evaluation.coverage:
+        if level.share != share_before:
+            rows.add_row(
+                f"{level.confidence:.2f}", percent(level.share), percent(level.exact_match)
+            )
+        share_before = level.share
+    return rows
+
+
+def _length_table(evaluation: Evaluation) -> Table:
+    names = evaluation.telling_scores
     columns = ["source length", "examples", *(SCORE_NAMES[name] for name in names)]
-    by_length = table(*columns, "", numbers=columns)
-    by_length.padding = (0, 1, 0, 0)
+    rows = table(*columns, "", numbers=columns)
+    rows.padding = (0, 1, 0, 0)
     for bucket in evaluation.by_length:
-        by_length.add_row(
-            "–".join(map(str, sorted({bucket.min_length, bucket.max_length}))),
-            f"{bucket.examples:,}",
-            *(score_text(name, getattr(bucket, name)) for name in names),
-            _standing(bucket),
-        )
-    show(facts(overall), "", by_length)
+        lengths = "–".join(map(str, sorted({bucket.min_length, bucket.max_length})))
+        scores = [score_text(name, getattr(bucket, name)) for name in names]
+        rows.add_row(lengths, f"{bucket.examples:,}", *scores, _standing(bucket))
+    return rows
 
 
 def _standing(bucket: Bucket) -> Text:
@@ -64,7 +98,7 @@ def show_mistakes(mistakes: Sequence[Mistake], substitutions: Sequence[Substitut
     for mistake in mistakes:
         expected = "\n".join(map(visible, mistake.references))
         worst.add_row(
-            visible(mistake.source),
+            as_columns(mistake.source),
             marked(mistake, mistake.references),
             expected,
             str(mistake.edits),

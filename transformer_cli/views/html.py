@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from transformer_cli.config.settings import settings_of, to_yaml, without_files
+from transformer_cli.config.settings import settings_of, to_yaml, with_paths
 from transformer_cli.evaluation.metrics import is_exact
 from transformer_cli.evaluation.mistakes import Span, spans
-from transformer_cli.inspection.report import Moment, Report
-from transformer_cli.inspection.taps import KINDS
-from transformer_cli.model_code import describe_edits
-from transformer_cli.runs.folder import MetricsRow
-from transformer_cli.views.console import visible
+from transformer_cli.provenance.edits import describe_edits
+from transformer_cli.runs.members import MetricsRow, read_metrics
+from transformer_cli.views.console import as_columns, percent, visible
 from transformer_cli.views.grids import label
-from transformer_cli.views.scores import SCORE_NAMES, score_text
+from transformer_cli.views.scores import SCORE_NAMES, baselines_text, interval_text, score_text
+
+if TYPE_CHECKING:  # a notebook shows an export's results without torch
+    from transformer_cli.inspection.report import Moment, Report
 
 LOSSES = {"train_loss": "training", "loss": "validation"}
 
@@ -32,10 +33,12 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(visible=visible, label=label)
+    templates.filters.update(visible=visible, label=label, as_columns=as_columns, percent=percent)
     templates.globals.update(
         SCORE_NAMES=SCORE_NAMES,
         score_text=score_text,
+        interval_text=interval_text,
+        baselines_text=baselines_text,
         is_exact=is_exact,
         open_cells=lambda mask: [[0.55 if cell else None for cell in row] for row in mask],
         spans=lambda output, references: (
@@ -50,15 +53,13 @@ def fragment(macro: str, *arguments: Any) -> str:
     return str(getattr(_templates().get_template("parts.html").module, macro)(*arguments))
 
 
-def report_page(report: Report, title: str) -> str:
+def report_page(report: "Report", title: str) -> str:
     translator, run = report.translator, report.translator.run
-    config, rows = translator.config, run.read_metrics() if run else []
+    config, rows = translator.config, read_metrics(run) if run else []
     result = run.record.result if run else None
     names = result.telling_scores if result else ["exact_match"]
     # Whoever gets the report has no use for the folders of the machine that made it.
-    files = {
-        f"task.{s}": [Path(p).name for p in paths] for s, paths in translator.task.files().items()
-    }
+    settings = with_paths(settings_of(config), lambda path: Path(path).name)
     charts = [_chart("loss", rows, LOSSES)]
     charts += [_chart(SCORE_NAMES[name], rows, {name: "validation"}) for name in names]
     return (
@@ -71,7 +72,7 @@ def report_page(report: Report, title: str) -> str:
             result=result,
             parameters=sum(parameter.numel() for parameter in translator.model.parameters()),
             code=describe_edits(run.record.model_edits) if run else None,
-            config=to_yaml(without_files(settings_of(config)) | files),
+            config=to_yaml(settings),
             charts=[chart for chart in charts if chart],
             attention=_attention_data(report.moments) if report.moments else None,
             version=version("transformer-cli"),
@@ -102,12 +103,12 @@ def _chart(title: str, rows: Sequence[MetricsRow], series: dict[str, str]) -> di
     }
 
 
-def _attention_data(moments: Sequence[Moment]) -> dict[str, Any]:
+def _attention_data(moments: "Sequence[Moment]") -> dict[str, Any]:
     """Weights are bytes from 0 to 255 in base64, as [layer][head][query][key]."""
     sentences = []
     for index, final in enumerate(moments[-1].attention):
-        kinds = {}
-        for kind in KINDS:
+        kinds: dict[str, Any] = {}
+        for kind in final.weights:
             queries, keys = ([*map(label, side)] for side in final.labels(kind))
             tensors = (moment.attention[index].weights[kind] for moment in moments)
             packed = (
@@ -122,5 +123,9 @@ def _attention_data(moments: Sequence[Moment]) -> dict[str, Any]:
                 "weights": [base64.b64encode(array.tobytes()).decode() for array in packed],
             }
         outputs = [visible(moment.outputs[index]) for moment in moments]
-        sentences.append({"text": visible(final.source), "outputs": outputs, "kinds": kinds})
+        sentences.append({"text": as_columns(final.source), "outputs": outputs, "kinds": kinds})
+        if final.copied:
+            pointer = kinds["pointer"]
+            notes = (" (copied)" if chance > 0.5 else "" for chance in final.copied)
+            pointer["queries"] = [*map(str.__add__, pointer["queries"], notes)]
     return {"moments": [moment.name for moment in moments], "sentences": sentences}

@@ -20,8 +20,9 @@ def show_masks(masks: Masks) -> None:
         grids = [
             Grid("encoder", source, source, mask_cells(masks.encoder[index])),
             Grid("decoder", target, target, mask_cells(masks.decoder[index])),
-            Grid("cross", target, source, mask_cells(masks.cross[index])),
         ]
+        if masks.cross:
+            grids.append(Grid("cross", target, source, mask_cells(masks.cross[index])))
         sides = [("source", source), ("target", target)]
         heading = facts((side, " ".join(map(label, tokens))) for side, tokens in sides)
         show(Text(f"Sentence {index + 1}", "bold underline"), heading, "", Grids(grids), "")

@@ -2,8 +2,6 @@
 
 import io
 import math
-import shlex
-import sys
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,10 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from transformer_cli.errors import InputError
+from transformer_cli.errors import InputError, install_command
 from transformer_cli.experiments.compare import Comparison
-from transformer_cli.files import write_atomically
-from transformer_cli.views.comparison import describe_settings
+from transformer_cli.system.files import write_atomically
+from transformer_cli.views.comparison_tables import describe_settings
 from transformer_cli.views.console import note
 from transformer_cli.views.grids import label
 
@@ -39,7 +37,7 @@ def check_can_save(path: Path) -> None:
     if not find_spec("matplotlib"):
         raise InputError(
             "--save needs matplotlib, which is the extra `plot`. To install it:",
-            shlex.join([sys.executable, "-m", "pip", "install", "matplotlib"]),
+            install_command("matplotlib"),
         )
 
 

@@ -7,8 +7,9 @@ from typing import Never
 
 from tqdm import tqdm
 
-from transformer_cli.data.examples import Example
-from transformer_cli.runs.folder import MetricsRow, Run
+from transformer_cli.runs.folder import Run
+from transformer_cli.runs.members import Member, MetricsRow
+from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.checkpoint import Progress
 from transformer_cli.training.observer import Observer
 from transformer_cli.views.console import counted, note, note_lost_tricks, percent
@@ -17,31 +18,45 @@ from transformer_cli.views.tensorboard import EventWriter, has_events
 
 
 class ProgressView(Observer):
-    """A bar on a terminal, everywhere a line for each validation, and event files if wanted."""
+    """A bar on a terminal, everywhere a line for each validation, and event files if wanted.
 
-    def __init__(self, examples: Sequence[Example], tensorboard: bool = False) -> None:
-        self._examples, self._tensorboard = examples, tensorboard
+    Of an ensemble, it hears only of the members that this process trains.
+    """
+
+    def __init__(self, data: TrainingData, tensorboard: bool = False) -> None:
+        self._data, self._tensorboard = data, tensorboard
         self._bar: tqdm[Never] | None = None
         self._events: EventWriter | None = None
-        self._tokens, self._steps, self._since, self._best_by = 0, 0, 0.0, ""
+        self._tokens, self._since, self._member = 0, 0.0, ""
 
-    def started(self, run: Run, progress: Progress, steps: int, parameters: int) -> None:
-        setup, step = run.record.stretches[-1].environment, progress.step
+    def started(self, run: Run, step: int, steps: int, parameters: int) -> None:
+        setup, size = run.record.periods[-1].environment, run.config.train.ensemble_size
+        what = f"Resuming {run.path} after step {step:,}" if step else f"Training {run.path}"
+        members = f"{size} members of " if size > 1 else ""
         ranks = f" × {setup.ranks} ranks" if setup.ranks > 1 else ""
         note(
-            f"{f'Resuming {run.path} after step {step:,}' if step else f'Training {run.path}'}: "
-            f"{parameters:,} parameters, {counted(steps, 'step')}, "
+            f"{what}: {members}{parameters:,} parameters, {counted(steps, 'step')}, "
             f"{setup.device}{ranks}, {setup.precision}."
         )
-        if self._tensorboard or has_events(run):
-            self._events = EventWriter(run, self._examples)
+
+    def member_started(self, member: Member, progress: Progress) -> None:
+        self.close()
+        run = member.run
+        self._member = f"member {member.index}" if run.config.train.ensemble_size > 1 else ""
+        if not member.index and (self._tensorboard or has_events(run)):
+            self._events = EventWriter(run, self._data.validation_of(0))
             for row in progress.metrics:
                 self._events.add(row, progress.outputs.get(str(row["step"]), []))
         self._bar = tqdm(
-            total=steps, initial=step, unit="step", leave=False, dynamic_ncols=True, disable=None
+            desc=self._member,
+            total=self._data.steps,
+            initial=progress.step,
+            unit="step",
+            leave=False,
+            dynamic_ncols=True,
+            disable=None,
         )
-        self._steps, self._since = steps, time.perf_counter()
-        self._best_by = run.config.train.best_by
+        self._tokens, self._since = 0, time.perf_counter()
 
     def stepped(self, tokens: int, loss: float | None) -> None:
         self._tokens += tokens
@@ -52,13 +67,16 @@ class ProgressView(Observer):
             self._bar.update()
 
     def validated(self, row: MetricsRow, outputs: Sequence[str]) -> None:
-        name = self._best_by if self._best_by in ("bleu", "wer", "cer") else "chrf"
-        score = f"{SCORE_NAMES[name]} {score_text(name, row[name])}, " if name in row else ""
+        best_by, steps = self._data.config.train.best_by, self._data.steps
+        name = best_by if best_by in ("bleu", "wer", "cer") else "chrf"
+        member = f"{self._member}, " if self._member else ""
+        step = f"{row['step']:,}".rjust(len(f"{steps:,}"))
         trained = f"loss {row['train_loss']:.3f}; " if "train_loss" in row else ""
+        score = f"{SCORE_NAMES[name]} {score_text(name, row[name])}, " if name in row else ""
         with tqdm.external_write_mode(file=sys.stderr):
             note(
-                f"step {row['step']:>{len(f'{self._steps:,}')},}: {trained}"
-                f"validation loss {row['loss']:.3f}, {score}exact {percent(row['exact_match'])}"
+                f"{member}step {step}: {trained}validation loss {row['loss']:.3f}, "
+                f"{score}exact {percent(row['exact_match'])}"
             )
         if self._events:
             self._events.add(row, outputs)
@@ -73,3 +91,4 @@ class ProgressView(Observer):
         for output in (self._bar, self._events):
             if output is not None:
                 output.close()
+        self._bar = self._events = None

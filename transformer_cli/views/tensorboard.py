@@ -1,16 +1,15 @@
 """Training as TensorBoard event files, written by torch's own writer."""
 
 import html
-import shlex
 import shutil
-import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
 from transformer_cli.data.examples import Example
-from transformer_cli.errors import InputError
-from transformer_cli.runs.folder import MetricsRow, Run
+from transformer_cli.errors import InputError, install_command
+from transformer_cli.runs.folder import Run
+from transformer_cli.runs.members import MetricsRow
 
 FOLDER = "tensorboard"
 
@@ -19,7 +18,7 @@ def check_can_write_events() -> None:
     if not find_spec("tensorboard"):
         raise InputError(
             "--tensorboard needs the extra `tensorboard`. To install it:",
-            shlex.join([sys.executable, "-m", "pip", "install", "tensorboard"]),
+            install_command("tensorboard"),
         )
 
 

@@ -1,63 +1,81 @@
-"""A finished run's summary, and the report of a dry run."""
+"""A finished run: its summary, the rows that look wrong, and what to try next."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from transformer_cli.data.survey import Dropped, Survey
-from transformer_cli.errors import excerpt
+from rich.text import Text
+
+from transformer_cli.data.examples import Example
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.errors import command_line
+from transformer_cli.evaluation.baselines import interval
 from transformer_cli.runs.folder import LENGTH_KEYS, Run
-from transformer_cli.runs.record import Result
+from transformer_cli.runs.record import Baselines, Result, Scores
 from transformer_cli.views.console import (
+    as_columns,
     counted,
     facts,
     percent,
     show,
-    show_json,
+    show_commands,
     table,
+    visible,
 )
-from transformer_cli.views.scores import SCORE_NAMES, score_text
+from transformer_cli.views.scores import SCORE_NAMES, baselines_text, interval_text, score_text
 
-UNKNOWN = "unknown, since the parent's data is not at hand"
+if TYPE_CHECKING:
+    from transformer_cli.evaluation.suspects import Suspect
 
 
-def show_summary(run: Run, result: Result, warning: str | None, format: str) -> None:
-    setup, scores = run.record.stretches[-1].environment, result.scores
-    if format == "json":
-        show_json(
-            {
-                "run": str(run.path),
-                "device": setup.device,
-                "precision": setup.precision,
-                **result.model_dump(exclude={"scores"}),
-                "warning": warning,
-                **scores.model_dump(exclude_none=True),
-            }
-        )
-        return
-    remarks = [", stopped early"] if result.stopped_early else []
-    if any(change.key in LENGTH_KEYS for change in run.record.changes):
-        remarks.append(", extended")
-    if run.record.parent:
-        remarks.append(f", from {run.record.parent.folder}")
-    if result.kept_step < result.steps:
-        remarks.append(f"; kept step {result.kept_step:,}, best by {run.config.train.best_by}")
-    examples = counted(result.validation_examples, "validation example")
+def summary_record(
+    run: Run, result: Result, warning: str | None, suspects: "Sequence[Suspect]"
+) -> dict[str, object]:
+    def scores_record(scores: Scores, examples: int) -> dict[str, object]:
+        return scores.model_dump(exclude_none=True) | {
+            "interval": interval(scores.exact_match, examples)
+        }
+
+    setup, valid = run.record.periods[-1].environment, None
+    if split := result.valid:
+        valid = split.model_dump(exclude={"scores"}) | scores_record(split.scores, split.examples)
+    return {
+        "run": str(run.path),
+        "device": setup.device,
+        "precision": setup.precision,
+        "folds": run.config.train.folds,
+        "members": run.config.train.ensemble_size,
+        **result.model_dump(exclude={"scores", "calibration"}),
+        **scores_record(result.scores, result.validation_examples),
+        "valid": valid,
+        "suspects": suspects,
+        "warning": warning,
+    }
+
+
+def show_summary(run: Run, result: Result) -> None:
+    setup, train = run.record.periods[-1].environment, run.config.train
+    members = f" in each of {train.ensemble_size} members" if train.ensemble_size > 1 else ""
     rows = [
         ("run", str(run.path)),
-        ("parameters", f"{result.parameters:,}"),
-        ("steps", f"{result.steps:,}{''.join(remarks)}"),
+        ("parameters", f"{result.parameters:,}{members}"),
+        ("steps", ", ".join([f"{result.steps:,}", *_remarks_on_steps(run, result)])),
         ("time", f"{result.train_seconds:,.1f} s on {setup.device}, {setup.precision}"),
-        ("exact match", f"{percent(scores.exact_match)} of {examples}"),
     ]
-    rows += [
-        (SCORE_NAMES[name], f"{score_text(name, getattr(scores, name))} with greedy decoding")
-        for name in result.telling_scores
-        if name != "exact_match"
-    ]
-    if result.length_penalty != 1:
-        rows.append(("length penalty", f"{result.length_penalty:g} for beam search"))
+    what = "held-out example" if train.folds > 1 else "validation example"
+    rows += _exact_match(
+        "exact match", result.scores, result.validation_examples, what, result.baselines
+    )
+    for name in result.telling_scores:
+        if name != "exact_match":
+            rows.append((SCORE_NAMES[name], score_text(name, getattr(result.scores, name))))
+    if valid := result.valid:
+        rows += _exact_match(
+            "valid split", valid.scores, valid.examples, "example", valid.baselines
+        )
     if not run.config.model.causal_mask:
         lesson = "with no causal mask it may read the answer, which decoding cannot"
-        rows.append(("teacher-forced loss", f"{scores.loss:.3f}: {lesson}"))
+        rows.append(("teacher-forced loss", f"{result.scores.loss:.3f}: {lesson}"))
     if result.seen_in_training:
         rows.append(
             ("seen in training", _seen(result.seen_in_training, result.validation_examples))
@@ -65,58 +83,59 @@ def show_summary(run: Run, result: Result, warning: str | None, format: str) -> 
     show("", facts(rows), "")
 
 
+def show_suspects(suspects: "Sequence[Suspect]") -> None:
+    rows = table("line", "source", "your target", "the model expects", numbers=["line"])
+    has_one_file = len({suspect.file for suspect in suspects}) == 1
+    for own in suspects:
+        place = str(own.line) if has_one_file else f"{visible(Path(own.file).name)}:{own.line}"
+        rows.add_row(place, as_columns(own.source), visible(own.target), visible(own.output))
+    file = f" of {visible(Path(suspects[0].file).name)}" if has_one_file else ""
+    show(Text(f"Check these rows{file}. The other rows contradict them.", "bold"), rows)
+
+
+def show_next_commands(translator: Translator, examples: Sequence[Example]) -> None:
+    assert translator.run
+    run, commands = translator.run, []
+    inputs = [_as_arguments(translator, example.source) for example in examples]
+    if typeable := [own for own in inputs if own and not own[0].startswith("-")]:
+        arguments = min(typeable, key=lambda own: abs(len(own[0].split()) - 3))
+        for name in ("decode", "inspect-attention"):
+            commands.append(command_line(name, run.path, *arguments, *run.plugin_options))
+    commands.append(command_line("evaluate", run.path, *run.plugin_options))
+    show_commands("\nNext, try:", commands)
+
+
+def _as_arguments(translator: Translator, source: str) -> list[str]:
+    """Empty where it has a tab or the like, which cannot be pasted."""
+    columns = translator.preprocessor.columns
+    text, _, tags = source.rpartition("\t") if columns.tags is not None else (source, "", "")
+    if not text.strip() or not text.isprintable() or columns.unknown_tags(source):
+        return []
+    return [text] if columns.tags is None else [text, "--features", tags or ";"]
+
+
+def _remarks_on_steps(run: Run, result: Result) -> list[str]:
+    remarks = ["stopped early"] if result.stopped_early else []
+    if any(change.key in LENGTH_KEYS for change in run.record.changes):
+        remarks.append("extended")
+    if run.record.parent:
+        remarks.append(f"from {run.record.parent.folder}")
+    if result.kept_step < result.steps:
+        remarks.append(f"kept step {result.kept_step:,}, best by {run.config.train.best_by}")
+    return remarks
+
+
+def _exact_match(
+    name: str, scores: Scores, examples: int, noun: str, baselines: Baselines | None
+) -> list[tuple[str, str]]:
+    margin = interval_text(interval(scores.exact_match, examples))
+    rows = [(name, f"{percent(scores.exact_match)} of {counted(examples, noun)}; {margin}")]
+    if baselines and (text := baselines_text(baselines.model_dump())):
+        rows.append(("no model", text))
+    return rows
+
+
 def _seen(count: int, examples: int) -> str:
     if count == examples:
         return f"all {count:,} validation sources, so the scores show only what was memorised"
     return f"{count:,} of the validation sources, which flatters the scores"
-
-
-def describe_dropped(dropped: Dropped) -> str:
-    lines = ", ".join(map(str, dropped.first_lines))
-    more = ", …" if dropped.count > len(dropped.first_lines) else ""
-    place = f"{Path(dropped.file).name}, {'line' if dropped.count == 1 else 'lines'} {lines}{more}"
-    return f"{counted(dropped.count, 'pair')}: {dropped.reason} ({place})"
-
-
-def describe_pair(source: str, target: str) -> str:
-    return f"{excerpt(source, 60)} → {excerpt(target, 60)}"
-
-
-def show_survey(survey: Survey) -> None:
-    kept = (
-        "generated afresh at each step" if survey.pairs_kept is None else f"{survey.pairs_kept:,}"
-    )
-    kept += f", and {survey.pairs_added:,} made from them" if survey.pairs_added else ""
-    spreads = {"source": survey.source_lengths, "target": survey.target_lengths}
-    seen = survey.seen_in_training
-    rates = (survey.train_unknown_rate, survey.valid_unknown_rate)
-    unknown = "{:.2%} in training, {:.2%} in validation".format(*rates)
-    per_epoch = f" ({survey.steps_per_epoch:,} an epoch)" if survey.steps_per_epoch else ""
-    rows = [
-        *((f"{split} file", path) for split, paths in survey.files.items() for path in paths),
-        *([("first pair", describe_pair(*survey.first_pair))] if survey.first_pair else []),
-        ("training pairs", kept),
-        *(("dropped", text) for text in [*map(describe_dropped, survey.pairs_dropped)] or ["none"]),
-        ("validation pairs", f"{survey.validation_pairs:,}"),
-        (
-            "seen in training",
-            f"{seen:,} of the validation sources" if seen is not None else UNKNOWN,
-        ),
-        *(
-            (f"{side} tokens", f"{s.min} to {s.max}, median {s.median}")
-            for side, s in spreads.items()
-        ),
-        ("vocabulary", f"{survey.vocabulary:,} ({survey.tokenizer})"),
-        ("unknown tokens", unknown),
-        ("steps", f"{survey.steps:,}{per_epoch}"),
-        ("parameters", f"{survey.parameters:,}"),
-    ]
-    show(facts(rows))
-    if survey.chosen:
-        choices = table("auto chose", "because")
-        choices.columns[0].no_wrap = True
-        for choice in survey.chosen:
-            choices.add_row(
-                "\n".join(f"{k}={v}" for k, v in choice.settings.items()), choice.reason
-            )
-        show("", choices)

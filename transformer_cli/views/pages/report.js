@@ -5,6 +5,7 @@ const data = JSON.parse(byId("attention").textContent);
 const ROW = 20;
 const LINK_WIDTH = 130;
 const NOTICEABLE = 0.1;
+const BLUE = [37, 99, 235];
 let shown;
 
 function add(parent, tag, text = "", attributes = {}) {
@@ -71,6 +72,31 @@ function drawLinks({ queries, keys }, weights) {
   keys.forEach((token, key) => add(svg, "text", token, { x: right + 6, y: y(key) + 4, "data-key": key }));
 }
 
+// Each head is a small picture, with a pixel for each query and key.
+function drawAllHeads(kind, moment, chosen) {
+  const table = byId("all-heads");
+  table.replaceChildren();
+  const top = add(table, "tr");
+  add(top, "td");
+  numbers(kind.heads).forEach((head) => add(top, "th", `head ${head}`));
+  for (const layer of numbers(kind.layers)) {
+    const row = add(table, "tr");
+    add(row, "th", `layer ${layer}`);
+    for (const head of numbers(kind.heads)) {
+      const isChosen = layer === chosen.layer && head === chosen.head;
+      const button = add(add(row, "td"), "button", "", { "aria-label": `layer ${layer}, head ${head}`, "aria-pressed": isChosen });
+      const canvas = add(button, "canvas", "", { width: kind.keys.length, height: kind.queries.length });
+      const pixels = weightsOf(kind, moment, layer, [head]).flat().flatMap((weight) => [...BLUE, 255 * weight]);
+      canvas.getContext("2d").putImageData(new ImageData(Uint8ClampedArray.from(pixels), kind.keys.length), 0, 0);
+      button.addEventListener("click", () => {
+        byId("layer").selectedIndex = layer;
+        byId("head").selectedIndex = head + 1;
+        draw();
+      });
+    }
+  }
+}
+
 function draw() {
   const sentence = data.sentences[byId("sentence").selectedIndex];
   const kind = sentence.kinds[byId("kind").value];
@@ -82,6 +108,10 @@ function draw() {
   byId("output").textContent = sentence.outputs[moment];
   drawHeatMap(kind, weights);
   drawLinks(kind, weights);
+  drawAllHeads(kind, moment, { layer, head: head - 1 });
+  document.querySelectorAll(".explanation").forEach((section, index) => {
+    section.hidden = index !== byId("sentence").selectedIndex;
+  });
   shown = { kind, weights };
 }
 

@@ -1,0 +1,127 @@
+"""Which answers to believe: confidence, unusual inputs, intervals, baselines and spoiled rows."""
+
+import math
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+from corpora import config_for, names, preprocessor_for, sentences
+from helpers import JSON, QUICK, sets, write_tsv
+
+from transformer_cli import load
+from transformer_cli.data.examples import Example
+from transformer_cli.decoding.confidence import chance_of_being_right
+from transformer_cli.evaluation.baselines import interval
+from transformer_cli.evaluation.calibration import coverage, fit_calibration
+from transformer_cli.evaluation.paired import mcnemar
+
+
+def outputs(*specs):
+    """Each is right or not, with further fields."""
+    decoded = [
+        SimpleNamespace(output="a" if right else "b", finished=True, **more)
+        for right, more in specs
+    ]
+    return [Example("", ["a"])] * len(specs), decoded
+
+
+def test_confidence_is_fitted_to_how_often_outputs_are_right():
+    random = Random(0)
+    sure = [random.uniform(0.5, 0.999) for _ in range(4000)]
+
+    def truth(chance):  # the model overrates itself
+        return 1 / (1 + math.exp(1 - 0.8 * math.log(chance / (1 - chance))))
+
+    specs = [(random.random() < truth(p), {"logprob": math.log(p), "tokens": 5}) for p in sure]
+    calibration = fit_calibration(*outputs(*specs))
+    for chance in (0.6, 0.9, 0.99):
+        fitted = chance_of_being_right(calibration, math.log(chance), 5)
+        assert fitted == pytest.approx(truth(chance), abs=0.03)
+
+
+def test_a_few_right_answers_do_not_make_it_certain():
+    calibration = fit_calibration(*outputs(*[(True, {"logprob": -0.001, "tokens": 9})] * 5))
+    assert chance_of_being_right(calibration, -0.001, 9) < 0.99
+    assert chance_of_being_right(calibration, -1.0, 9) < 0.8
+
+
+def test_coverage_tells_what_can_be_accepted():
+    specs = [(True, 0.97), (True, 0.92), (False, 0.91), (False, 0.2)]
+    levels = coverage(*outputs(*((right, {"confidence": own}) for right, own in specs)))
+    table = {level.confidence: (level.share, level.exact_match) for level in levels}
+    assert (table[0.95], table[0.9], table[0]) == ((0.25, 1), (0.75, 2 / 3), (1, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("ABCD-12345", "longer"),
+        ("AB-1234", "shorter"),
+        ("abc-12345", "pattern 'aaa-99999'"),
+        ("AB-123456", "pattern"),
+        ("ABC_12345", "character '_'"),
+        ("АБВ-12345", "character"),
+    ],
+)
+def test_a_code_of_another_shape_is_given_a_reason(text, reason):
+    random = Random(0)
+    codes = [
+        f"{''.join(random.choices('ABCDEFGHJK', k=3))}-{random.randrange(10**5):05}"
+        for _ in range(250)
+    ]
+    preprocessor = preprocessor_for([(code, code.replace("-", "")) for code in codes[:50]])
+
+    def reasons(line):
+        return preprocessor.unusual(preprocessor.encode_line(line, ""))
+
+    assert reason in reasons(text)[0] and not any(map(reasons, codes[50:]))
+
+
+def test_an_unusual_input_has_a_low_confidence_and_is_marked(names_run, cli):
+    call = ["decode", names_run, "Ada Lomel", "R2 D2"]
+    usual, odd = cli(*call, *JSON).lines
+    assert usual["confidence"] > 0.8 and usual["unusual"] == []
+    assert odd["confidence"] < 0.5 and odd["unusual"]
+    marks = ["?" in line for line in cli(*call).out.splitlines()[2:4]]
+    assert marks == [False, True]
+
+
+def test_free_translation_has_no_confidence(cli):
+    cli("train", config_for(sentences(1200)), *sets(*QUICK, "train.steps=1"))
+    assert cli("decode", "runs/mine", "The dog sees the cat.", *JSON).json["confidence"] is None
+    assert cli("evaluate", "runs/mine", *JSON).json["coverage"] == []
+
+
+def test_a_spoiled_row_is_listed_by_its_line(names_run, cli):
+    first = cli("train", "--resume", names_run, *JSON).json["suspects"][0]
+    source, target = names(20)[5]
+    assert (first["line"], first["source"], first["output"]) == (7, source, target)
+    assert load(names_run).suspects()[0].line == 7
+    assert "Check these rows of names.tsv" in cli("train", "--resume", names_run).out
+    assert source.split()[1] not in (names_run / "run.json").read_text()
+
+
+def test_the_interval_is_wilsons():
+    assert interval(0.9, 50) == pytest.approx([0.7864, 0.9565], abs=1e-4)
+    assert interval(1, 20) == pytest.approx([0.8389, 1], abs=1e-4)
+
+
+def test_baselines_are_given_and_a_model_that_loses_to_one_is_told(cli):
+    write_tsv("valid.tsv", [("ab", "ab"), ("cd", "cd"), ("vnd", "und"), ("seyn", "sein")])
+    config = config_for(
+        [("vnd", "und"), ("vnd", "und"), ("vnd", "vnd"), ("ich", "ich"), ("a", "a")]
+    )
+    options = sets(*QUICK, "task.valid=valid.tsv", "train.steps=1")
+    summary = cli("train", config, *options, *JSON).json
+    expected = {"unchanged": 0.5, "lookup": 0.75}
+    assert summary["baselines"] == cli("evaluate", "runs/mine", *JSON).json["baselines"] == expected
+    assert "no better than looking it up" in summary["warning"]
+    assert "50.0% left unchanged, 75.0% looked up" in cli("evaluate", "runs/mine").out
+
+
+@pytest.mark.parametrize(("gained", "lost"), [(0, 0), (3, 9), (40, 60), (3900, 4100)])
+def test_mcnemar_is_the_exact_binomial_test(gained, lost):
+    ways, tail, count = 1, 0, gained + lost
+    for k in range(gained + 1):
+        tail, ways = tail + ways, ways * (count - k) // (k + 1)
+    assert mcnemar(gained, lost) == pytest.approx(min(1, 2 * tail / 2**count))

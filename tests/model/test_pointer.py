@@ -1,0 +1,139 @@
+"""The pointer against its definition, written out path by path."""
+
+from itertools import product
+
+import pytest
+import torch
+from helpers import CPU, randomized
+from torch.utils.flop_counter import FlopCounterMode
+
+from transformer_cli.data.batches import make_batch, make_source
+from transformer_cli.decoding.beam import beam_search
+from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.steppers import CachedStepper, TextbookStepper, WholeModelStepper
+from transformer_cli.model.building import build_model
+from transformer_cli.model.config import ModelConfig
+from transformer_cli.model.pointer import WAYS
+from transformer_cli.model.pointer_moves import KINDS, MATCHES, REACH
+from transformer_cli.text.preprocessor import Preprocessor
+from transformer_cli.text.tokenizers import END, Characters
+from transformer_cli.training.loss import summed_loss
+
+TOKENS = Characters(list("abAB-"))
+PREPROCESSOR = Preprocessor(TOKENS, TOKENS, copies=True)
+
+
+def pointer_model(states=1, seed=0):
+    config = ModelConfig(16, 2, 16, 1, 1, pointer=True, pointer_states=states, neighbours=True)
+    return randomized(build_model(config, PREPROCESSOR.vocabulary, 8), seed)
+
+
+def batch_of(*pairs):
+    return make_batch([PREPROCESSOR.encode_pair(*pair, "") for pair in pairs], CPU)
+
+
+def search_along(places, match):
+    """The chance of stopping at each of `places` in turn. The last is taken if none matches."""
+    chances, still_going = {}, 1.0
+    for place in places:
+        stops = 1.0 if place == places[-1] else match[place]
+        chances[place], still_going = still_going * stops, still_going * (1 - stops)
+    return chances
+
+
+def moves_from(here, kinds, matches):
+    """`kinds` are the logits at `here`, and `matches` each place's chance, for each search."""
+    everywhere = list(range(matches.size(1)))
+    steps = [here + offset for offset in range(-REACH, REACH + 1)]
+    landings = [{place: 1.0} if place in everywhere else {} for place in steps]
+    routes = [everywhere[here + 1 :], everywhere[:here][::-1], everywhere, everywhere[::-1]]
+    landings += [search_along(*own) for own in zip(routes, matches.tolist(), strict=True)]
+    is_possible = torch.tensor([bool(landing) for landing in landings])
+    chances = kinds.masked_fill(~is_possible, -torch.inf).softmax(dim=0).tolist()
+    return [
+        sum(
+            chance * landing.get(place, 0)
+            for chance, landing in zip(chances, landings, strict=True)
+        )
+        for place in everywhere
+    ]
+
+
+@torch.no_grad()
+def sum_over_paths(model, batch):
+    pointer, source, labels = model.generator, batch.source[0], batch.labels[0].tolist()
+    memory = model.encode(batch.source, batch.source_mask)
+    vectors = model.decode(memory, batch.source_mask, batch.target)[0]
+    places = memory[0] + pointer.state_vectors.weight.unsqueeze(1)  # (state, place, d_model)
+    spots = list(product(range(pointer.states), range(len(source))))
+
+    tables = []  # for each output token: the chance of each move, and of then writing it
+    for vector, label in zip(vectors, labels, strict=True):
+        logits = pointer.decisions((pointer.query(vector) + pointer.key(places)).relu())
+        kinds, matches, ways, switches = logits.split([KINDS, MATCHES, WAYS, pointer.states], dim=2)
+        generated = (pointer.projection(vector) + pointer.source_projection(places)).softmax(dim=2)
+        table = {}
+        for (before, here), (state, there) in product(spots, spots):
+            generate, copy, swap = ways[state, there].softmax(dim=0).tolist()
+            writes = copy * (pointer.same[source[there]] == label)
+            writes += swap * (pointer.other_case[source[there]] == label)
+            writes += generate * (generated[state, there, label] if label < len(TOKENS) else 0)
+            moves = moves_from(here, kinds[state, here], matches[state].T.sigmoid())[there]
+            switch = switches[before, here].softmax(dim=0)[state]
+            table[before, here, state, there] = float(switch * moves * writes)
+        tables.append(table)
+
+    total = 0.0
+    for path in product(spots, repeat=len(labels)):
+        chance = 1.0
+        for table, before, after in zip(tables, [(0, 0), *path], path, strict=False):
+            chance *= table[*before, *after]
+        total += chance
+    return total
+
+
+@pytest.mark.parametrize("states", [1, 2])
+@pytest.mark.parametrize("pair", [("ab", "bA"), ("a-bab", "-a"), ("añ", "Ñb"), ("b", "")])
+def test_the_loss_is_a_sum_over_all_alignments(pair, states):
+    model, batch = pointer_model(states), batch_of(pair)
+    expected = -torch.tensor(sum_over_paths(model, batch)).log().item()
+    assert summed_loss(model, batch).item() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("states", [1, 3])
+def test_probabilities_add_up_and_padding_changes_nothing(states):
+    model, pairs = pointer_model(states), [("ab", "bA"), ("a-bañbab", "ñ-aaab")]
+    together = model(*batch_of(*pairs).inputs)
+    assert torch.allclose(together.exp().sum(dim=2), torch.tensor(1.0), atol=1e-4)
+    alone = model(*batch_of(pairs[0]).inputs)
+    assert torch.allclose(together[:1, :3], alone, atol=1e-4)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("states", [1, 2])
+@torch.inference_mode()
+def test_cached_and_uncached_decoding_agree(states, width):
+    model = pointer_model(states, seed=1)
+    model.generator.projection.bias[END] -= 2
+    ids = [PREPROCESSOR.encode_source(text, "").ids for text in ("abñ-Ba", "b", "AA-")]
+    cached, *others = (
+        beam_search(stepper(model, *make_source(ids, CPU)), [7, 3, 9], Search(width))
+        for stepper in (CachedStepper, TextbookStepper, WholeModelStepper)
+    )
+    for other in others:
+        for ours, theirs in zip(cached, other, strict=True):
+            assert ours == [(h.ids, pytest.approx(h.logprob, abs=1e-4), h.finished) for h in theirs]
+
+
+def test_no_tensor_grows_faster_than_source_times_target():
+    def largest_saved(length):
+        model, batch, sizes = pointer_model(), batch_of(("a" * length, "b" * length)), []
+        memory = model.encode(batch.source, batch.source_mask)
+        vectors = model.decode(memory, batch.source_mask, batch.target)
+        saving = torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()), bool)
+        with saving, FlopCounterMode(display=False) as counter:
+            state = model.generator.start(batch.source, memory, batch.source_mask)
+            model.generator(vectors, batch.target, state)
+        return torch.tensor([sum(sizes), counter.get_total_flops()])
+
+    assert (largest_saved(120) / largest_saved(60)).max() < 4.1

@@ -1,0 +1,47 @@
+seed: 0
+task:
+  name: twice
+  symbols: 10
+  min_length: 1
+  max_length: 10
+  held_out: true
+model:
+  d_model: 8
+  heads: 2
+  d_ff: 8
+  encoder_layers: 1
+  decoder_layers: 1
+  dropout: 0.0
+  inner_dropout: auto
+  positions: sinusoidal
+  tie_embeddings: false
+  quiet_start: true
+  attention: dot_product
+  norm: pre
+  residuals: true
+  scale_attention: true
+  scale_embeddings: true
+  causal_mask: true
+  padding_mask: true
+train:
+  steps: 5
+  batch_size: 48
+  accumulation: 1
+  optimizer: muon
+  lr: 0.01
+  muon_lr: 0.015
+  muon_momentum: 0.5
+  muon_iterations: 5
+  schedule: linear
+  warmup_steps: 10
+  weight_decay: 0.0
+  label_smoothing: 0.0
+  clip_norm: 1.0
+  average_decay: 0.0
+  best_by: last
+  eval_every: 50
+  eval_examples: 4
+  checkpoint_every: 200
+  snapshots: 0
+  precision: auto
+  threads: auto

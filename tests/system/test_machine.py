@@ -1,0 +1,131 @@
+"""Being a good neighbour, and working on machines unlike this one, through stand-ins."""
+
+import errno
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import filelock
+import pytest
+import torch
+from helpers import QUICK, sets
+
+from transformer_cli import errors
+from transformer_cli.errors import InputError, WorkError
+from transformer_cli.runs import claiming
+from transformer_cli.system import cores, devices, files, memory
+from transformer_cli.training.distributed import LostRank, Ranks
+from transformer_cli.training.hardware import has_native_bf16
+
+
+def environment_after_import(**given):
+    own = {name: value for name, value in os.environ.items() if name not in cores.GOOD_NEIGHBOUR}
+    script = "import os, sys, transformer_cli; assert 'torch' not in sys.modules"
+    script += "; print(dict(os.environ))"
+    return eval(subprocess.check_output([sys.executable, "-c", script], env=own | given))
+
+
+def test_the_libraries_are_told_to_share_before_torch_loads():
+    environment = environment_after_import(LRU_CACHE_CAPACITY="7")
+    assert int(environment["GOMP_SPINCOUNT"]) <= 10_000
+    assert environment["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] == "64"
+    assert environment["LRU_CACHE_CAPACITY"] == "7"
+    assert "GOMP_SPINCOUNT" not in environment_after_import(OMP_WAIT_POLICY="ACTIVE")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ({"cpu.max": "250000 100000"}, 2),
+        ({"cpu.max": "50000 100000"}, 1),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_a_containers_quota_bounds_the_threads(content, expected, monkeypatch):
+    Path("cpu").mkdir()
+    for name, text in content.items():
+        Path(name).write_text(text)
+    threads = []
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    monkeypatch.setattr(cores, "CGROUP", Path())
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 128)
+    monkeypatch.setattr(torch, "set_num_threads", threads.append)
+    devices.choose_device("cpu")
+    assert threads == [expected]
+
+
+def test_auto_leaves_a_gpu_that_torch_has_no_kernels_for(monkeypatch):
+    def ones(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", ones)
+    with pytest.warns(UserWarning, match="Using the CPU.*no kernel image"):
+        assert devices.choose_device("auto") == devices.CPU
+    with pytest.raises(InputError, match="no kernel image"):
+        devices.choose_device("cuda")
+
+
+def test_bf16_is_asked_of_the_gpu_in_use(monkeypatch):
+    monkeypatch.setattr(
+        torch.cuda, "get_device_capability", lambda gpu: [(7, 5), (8, 0)][gpu.index]
+    )
+    assert [has_native_bf16(torch.device("cuda", index)) for index in (0, 1)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("message", "is_lost"),
+    [("Connection reset by peer", True), ("CUDA error: illegal address", False)],
+)
+def test_a_failure_under_torchrun_has_its_own_cause(message, is_lost, monkeypatch):
+    def fail(*_):
+        raise RuntimeError(message)
+
+    ranks = Ranks("cpu")
+    ranks.count = 2
+    monkeypatch.setattr(torch.distributed, "all_reduce", fail)
+    with pytest.raises(WorkError, match=message) as raised:
+        ranks.add_up(torch.ones(1))
+    assert isinstance(raised.value, LostRank) == is_lost == ("lost contact" in str(raised.value))
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_still_has_one_trainer(number, cli, monkeypatch):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    cli("train", *sets(*QUICK, "train.steps=1"), "--out", "run")
+    with claiming.locked(Path("run")), pytest.raises((claiming.Busy, filelock.Timeout)):
+        claiming.locked(Path("run")).__enter__()
+    assert not claiming.is_locked(Path("run"))
+
+
+def test_a_file_that_a_scanner_holds_is_replaced_once_it_lets_go(monkeypatch):
+    replace, refusals = Path.replace, [PermissionError(), PermissionError()]
+
+    def held(path, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", held)
+    files.write_atomically(Path("a"), b"new")
+    assert Path("a").read_bytes() == b"new" and not refusals
+
+
+def test_on_windows_hints_can_be_pasted_and_two_openmp_copies_may_load(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(platform, "libc_ver", lambda *_: 1 / 0)
+    hint = errors.command_line("decode", r"runs\copy", "3 1 4", "N;PL")
+    assert hint == r'transformer-cli decode runs\copy "3 1 4" "N;PL"'
+    cores.set_up_libraries()
+    memory.keep_freed_memory()
+    assert os.environ["KMP_DUPLICATE_LIB_OK"] == "TRUE"

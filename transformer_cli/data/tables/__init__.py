@@ -1,0 +1,1 @@
+"""Files as rows of cells. A new format is a reader here, and a line in `open_table`."""

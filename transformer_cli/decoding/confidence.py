@@ -1,0 +1,24 @@
+"""Confidence: the estimated chance that an output is exactly right.
+
+The model's own probability for the output ranks outputs well, but is too high or too low. So a
+logistic curve is laid over it (Platt scaling), which evaluation/calibration.py fits.
+"""
+
+import math
+
+from transformer_cli.runs.record import Calibration
+
+UNUSUAL_CEILING = 0.3  # held-out rows say nothing about an input that is unlike them all
+DOUBTFUL = 0.8  # below this, a table marks the output
+
+
+def features(logprob: float, tokens: int) -> tuple[float, float]:
+    """The log-odds that the model gives an output, and the logarithm of its length."""
+    logprob = min(max(logprob, -20.0), -1e-4)  # nearer to 0, it is rounding that decides
+    return logprob - math.log(-math.expm1(logprob)), math.log(tokens)
+
+
+def chance_of_being_right(calibration: Calibration, logprob: float, tokens: int) -> float:
+    log_odds, log_length = features(logprob, tokens)
+    logit = calibration.slope * log_odds + calibration.length_slope * log_length
+    return 1 / (1 + math.exp(-logit - calibration.intercept))

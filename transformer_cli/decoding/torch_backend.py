@@ -1,0 +1,127 @@
+"""Runs a search in torch, over any number of sources, with the fastest stepper that is right."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from functools import partial
+from itertools import chain
+from random import Random
+
+import torch
+from torch import Tensor
+
+from transformer_cli.data.batches import make_source
+from transformer_cli.decoding.backend import Backend, Request
+from transformer_cli.decoding.beam import beam_search
+from transformer_cli.decoding.greedy import greedy_search
+from transformer_cli.decoding.hypothesis import Hypothesis
+from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.sampling import draw_tokens
+from transformer_cli.decoding.steppers import (
+    CachedStepper,
+    EnsembleStepper,
+    Stepper,
+    TextbookStepper,
+    WholeModelStepper,
+)
+from transformer_cli.fast.attention import is_fused
+from transformer_cli.fast.optimize import Tricks, optimize
+from transformer_cli.fast.threads import map_over_cores
+from transformer_cli.model.transformer import Transformer
+from transformer_cli.provenance.registry import PARTS
+from transformer_cli.text.preprocessor import Preprocessor
+
+# A batch closes early at either of these, so that long lines and wide beams fit in memory.
+MOST_ATTENTION_CELLS = 2**24
+MOST_HYPOTHESIS_TOKENS = 2**16
+MOST_CPU_HYPOTHESES = 640  # more would leave its caches
+
+
+class TorchBackend(Backend):
+    def __init__(
+        self,
+        models: Sequence[Transformer],
+        preprocessor: Preprocessor,
+        tricks: Tricks | None = None,
+    ) -> None:
+        """Several models decode as one ensemble. `tricks` says that they are already optimised."""
+        self._models, self._target = list(models), preprocessor.target
+        self.tricks = tricks or optimize(models[0])
+        for other in models[1:]:  # they differ only in their weights, so the same tricks work
+            optimize(other)
+
+    def check(self, search: Search) -> None:
+        """It can do them all."""
+
+    def models(self, needed_for: str) -> list[Transformer]:
+        return self._models
+
+    def of_member(self, index: int) -> "TorchBackend":
+        alone = copy(self)
+        alone._models = self._models[index : index + 1] or self._models
+        return alone
+
+    def lost_tricks(self) -> list[str]:
+        return self.tricks.lost_in_decoding()
+
+    def search(self, requests: Sequence[Request], search: Search) -> list[list[Hypothesis]]:
+        device = next(self._models[0].parameters()).device
+        most = search.batch_size
+        if device.type == "cpu":
+            most = min(most, max(1, MOST_CPU_HYPOTHESES // search.beam))
+        widths = [len(request.ids) + 1 for request in requests]
+        batches = [*batches_by_length(widths, most, search.beam)][::-1]  # the slowest start first
+        cached = search.cache and self.tricks.kv_cache
+
+        @torch.inference_mode()
+        def search_batch(indices: list[int]) -> list[list[Hypothesis]]:
+            own = [requests[index] for index in indices]
+            source, source_mask = make_source([request.ids for request in own], device)
+            steppers = [self._stepper(model, source, source_mask, cached) for model in self._models]
+            return self._search_batch(EnsembleStepper(steppers), own, search)
+
+        results = map_over_cores(search_batch, batches, device)
+        found = dict(zip(chain(*batches), chain(*results), strict=True))
+        return [found[index] for index in range(len(requests))]
+
+    def _stepper(self, model: Transformer, source: Tensor, mask: Tensor, cached: bool) -> Stepper:
+        if cached:
+            # A plug-in's positions may count on a row of memory for each hypothesis.
+            is_built_in = ("model.positions", model.config.positions) not in PARTS
+            return CachedStepper(model, source, mask, is_fused(model) and is_built_in)
+        if self.tricks.encode_once:
+            return TextbookStepper(model, source, mask)
+        return WholeModelStepper(model, source, mask)
+
+    def _search_batch(
+        self, stepper: Stepper, requests: Sequence[Request], search: Search
+    ) -> list[list[Hypothesis]]:
+        limits = [request.limit for request in requests]
+        if search.beam > 1:
+            # Two rows of pieces can spell one text, which an n-best list should hold once.
+            return beam_search(stepper, limits, search, self._spelling if search.n_best else tuple)
+        draw = None
+        if search.temperature:
+            streams = [Random(request.seed) for request in requests]
+            draw = partial(draw_tokens, stepper, search.temperature, search.top_p or 1, streams)
+        return [[hypothesis] for hypothesis in greedy_search(stepper, limits, draw)]
+
+    def _spelling(self, ids: list[int]) -> tuple[str, tuple[int, ...]]:
+        return self._target.decode(ids), tuple(n for n in ids if n >= len(self._target))
+
+
+def batches_by_length(widths: Sequence[int], most: int, beam: int = 1) -> Iterator[list[int]]:
+    """Groups the indices of like widths, so that little of a batch is padding."""
+    batch: list[int] = []
+    for index in sorted(range(len(widths)), key=widths.__getitem__):
+        size, width = len(batch) + 1, widths[index]
+        is_too_large = (
+            size > most
+            or size * width**2 > MOST_ATTENTION_CELLS
+            or size * beam * width > MOST_HYPOTHESIS_TOKENS
+        )
+        if batch and is_too_large:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch

@@ -1,0 +1,42 @@
+"""What a score should be held against: its margin of error, and methods that need no model."""
+
+import math
+from collections.abc import Sequence
+
+from transformer_cli.data.examples import Example
+from transformer_cli.errors import InputError
+from transformer_cli.runs.record import Baselines
+from transformer_cli.tasks.task import Task
+from transformer_cli.text.pairs import canonical
+
+Z_95 = 1.959964
+
+
+def interval(share: float, count: int) -> list[float]:
+    """Wilson's 95% interval. Unlike share ± 2 errors, it is not empty for a perfect score."""
+    extra = Z_95**2 / count
+    centre = (share + extra / 2) / (1 + extra)
+    margin = math.sqrt(extra * share * (1 - share) + extra**2 / 4) / (1 + extra)
+    return [centre - margin if share > 0 else 0.0, centre + margin if share < 1 else 1.0]
+
+
+def baselines_of(examples: Sequence[Example], task: Task) -> Baselines:
+    unchanged = [example.source.partition("\t")[0] for example in examples]  # its first column
+    try:
+        known = task.look_up([example.source for example in examples])
+    except InputError:
+        return Baselines(unchanged=_exact_match(unchanged, examples), lookup=None)
+    # An example that stands for a fold must not be looked up in itself.
+    looked_up = [
+        target if target is not None and example.member is None else source
+        for example, source, target in zip(examples, unchanged, known, strict=True)
+    ]
+    return Baselines(
+        unchanged=_exact_match(unchanged, examples), lookup=_exact_match(looked_up, examples)
+    )
+
+
+def _exact_match(outputs: Sequence[str], examples: Sequence[Example]) -> float:
+    pairs = zip(outputs, examples, strict=True)
+    right = sum(canonical(output) in map(canonical, own.references) for output, own in pairs)
+    return right / len(examples)

@@ -1,0 +1,150 @@
+"""Why a model gave one output: which source tokens, layers and heads brought it about.
+
+Attention shows where a model looks, which need not be what it uses. So each view here is an
+experiment: change one thing with a forward hook, and see what happens to the same output.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from transformer_cli import limits
+from transformer_cli.data.batches import Batch, make_batch
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.inspection.heads import all_heads, switched_off
+from transformer_cli.inspection.sentences import Reading, reading_of
+from transformer_cli.model.transformer import Transformer
+from transformer_cli.text.tokenizers import END, UNKNOWN
+
+MOST_CELLS = 2**24  # logits or attention weights in one batch of experiments
+
+
+@dataclass(frozen=True)
+class Prediction:
+    token: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class HeadEffect:
+    kind: str
+    layer: int
+    head: int
+    effect: float  # how much the output's log-probability falls without it
+
+
+@dataclass(frozen=True)
+class Explanation:
+    source: str
+    output: str
+    logprob: float
+    finished: bool
+    source_tokens: list[str]
+    output_tokens: list[str]  # with </s>
+    sources: list[list[float]]  # [output token][source token]: the fall when that one is hidden
+    layers: list[list[Prediction]]  # [layer][output token]
+    heads: list[HeadEffect]  # the largest effect first
+
+    def shares_lost(self) -> list[list[float]]:
+        """`sources`, as the share of each token's probability that goes. That runs from 0 to 1."""
+        return [[1 - math.exp(-max(0.0, fall)) for fall in row] for row in self.sources]
+
+
+@torch.inference_mode()
+def explain(
+    translator: Translator, text: str, target: str | None, longest: int = limits.INSPECTED_TOKENS
+) -> Explanation:
+    """Of `target`, or else of the model's own greedy output."""
+    reading = reading_of(translator, text, target, longest)
+    model, batch = translator.model, make_batch([reading.pair], translator.device)
+    labels = torch.tensor(reading.following, device=translator.device)
+    log_probs = model(*batch.inputs)
+    usual = _of_labels(log_probs, labels)[0]
+
+    widest = max(log_probs.size(2), model.config.heads * reading.pair.width)
+    rows = max(1, MOST_CELLS // (reading.pair.width * widest))
+    when_hidden = torch.cat(list(_with_each_token_hidden(model, batch, labels, rows)))
+    when_off = torch.cat(list(_with_each_head_off(model, batch, labels, rows)))
+    effects = (usual - when_off).sum(dim=1).tolist()
+    heads = [
+        HeadEffect(*own, effect) for own, effect in zip(all_heads(model), effects, strict=True)
+    ]
+
+    preprocessor = translator.preprocessor
+    return Explanation(
+        source=text,
+        output=preprocessor.decode(reading.output, reading.source),
+        logprob=usual.sum().item(),
+        finished=reading.finished,
+        source_tokens=preprocessor.source_names(batch.source[0].tolist(), reading.source),
+        output_tokens=preprocessor.target_names(reading.following, reading.source),
+        sources=(usual - when_hidden).T.tolist(),
+        layers=_predictions_by_layer(translator, batch, reading),
+        heads=sorted(heads, key=lambda head: -head.effect),
+    )
+
+
+def _with_each_token_hidden(
+    model: Transformer, batch: Batch, labels: Tensor, rows: int
+) -> Iterator[Tensor]:
+    """Occlusion. Row j hides source token j, which keeps its place so that nothing else shifts."""
+    one_hot = torch.eye(batch.source.size(1), dtype=torch.bool, device=labels.device)
+    for is_hidden in one_hot.split(rows):
+        source, *others = _repeated(batch, len(is_hidden))
+
+        def blank(_: object, __: object, vectors: Tensor, where: Tensor = is_hidden) -> Tensor:
+            return vectors.masked_fill(where.unsqueeze(2), 0)
+
+        with model.encoder.embeddings.table.register_forward_hook(blank):
+            # The id goes too, or a pointer could still copy it.
+            log_probs = model(source.masked_fill(is_hidden, UNKNOWN), *others)
+        yield _of_labels(log_probs, labels)
+
+
+def _with_each_head_off(
+    model: Transformer, batch: Batch, labels: Tensor, rows: int
+) -> Iterator[Tensor]:
+    """Ablation. Each row goes without one head."""
+    heads = all_heads(model)
+    for start in range(0, len(heads), rows):
+        by_row = [{head} for head in heads[start : start + rows]]
+        with switched_off(model, by_row):
+            log_probs = model(*_repeated(batch, len(by_row)))
+        yield _of_labels(log_probs, labels)
+
+
+def _predictions_by_layer(
+    translator: Translator, batch: Batch, reading: Reading
+) -> list[list[Prediction]]:
+    """The logit lens: what the model would write if the decoder ended at that layer."""
+    model, predictions = translator.model, []
+    for vectors in _layer_outputs(model, batch):
+        last_layer = model.decoder.layers[-1]
+        with last_layer.register_forward_hook(lambda *_, early=vectors: early):
+            log_probs = model(*batch.inputs)[0, :, END:]  # a search never writes <pad> or <s>
+        best = log_probs.max(dim=1)
+        tokens = translator.preprocessor.target_names((best.indices + END).tolist(), reading.source)
+        predictions.append(list(map(Prediction, tokens, best.values.exp().tolist())))
+    return predictions
+
+
+def _layer_outputs(model: Transformer, batch: Batch) -> list[Tensor]:
+    outputs: list[Tensor] = []
+    with ExitStack() as hooks:
+        for layer in model.decoder.layers:
+            hooks.enter_context(layer.register_forward_hook(lambda *call: outputs.append(call[2])))
+        model(*batch.inputs)
+    return outputs
+
+
+def _repeated(batch: Batch, rows: int) -> list[Tensor]:
+    return [tensor.repeat_interleave(rows, dim=0) for tensor in batch.inputs]
+
+
+def _of_labels(log_probs: Tensor, labels: Tensor) -> Tensor:
+    """From (row, target, vocabulary) to (row, target)."""
+    return log_probs[:, torch.arange(len(labels), device=labels.device), labels]

@@ -1,0 +1,68 @@
+"""Listening in on the model's attention while it runs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from transformer_cli.data.batches import Batch
+from transformer_cli.fast.attention import fused_attention
+from transformer_cli.model.attention import MultiHeadAttention, attention
+from transformer_cli.model.transformer import Transformer
+
+KINDS = ("encoder", "decoder", "cross")
+
+
+class AttentionCall(NamedTuple):
+    query: Tensor
+    key: Tensor
+    value: Tensor
+    mask: Tensor
+    output: Tensor
+    weights: Tensor
+
+
+def attention_blocks(model: Transformer) -> dict[str, list[MultiHeadAttention]]:
+    """By kind, and then by layer. A model without cross-attention lacks that kind."""
+    blocks: dict[str, list[MultiHeadAttention]] = {}
+    for name, part in model.named_modules():
+        if isinstance(part, MultiHeadAttention):
+            kind = "cross" if name.endswith("cross_attention") else name.partition(".")[0]
+            blocks.setdefault(kind, []).append(part)
+    return blocks
+
+
+@contextmanager
+def recording(model: Transformer) -> Iterator[dict[str, list[AttentionCall]]]:
+    """Collects every attention call made inside the block, by kind and in order."""
+    calls: dict[str, list[AttentionCall]] = {}
+    before = {}
+    for kind, blocks in attention_blocks(model).items():
+        calls[kind] = []
+        for block in blocks:
+            before[block] = block.attention
+            # The fused kernel never has the weights, so the plain formula stands in for it.
+            plain = attention if block.attention is fused_attention else block.attention
+            block.attention = partial(_recorded, plain, calls[kind])
+    try:
+        yield calls
+    finally:
+        for block, function in before.items():
+            block.attention = function
+
+
+def watch_forward(model: Transformer, batch: Batch) -> dict[str, list[AttentionCall]]:
+    """One call for each layer, from a teacher-forced pass."""
+    with recording(model) as calls:
+        model(*batch.inputs)
+    return calls
+
+
+def _recorded(
+    function: Callable[..., Any], calls: list[AttentionCall], *inputs: Any, **options: Any
+) -> Any:
+    results = function(*inputs, **options)
+    calls.append(AttentionCall(*inputs[:4], *results))
+    return results

@@ -1,0 +1,85 @@
+"""Putting a model together from its config, and giving it its first weights."""
+
+import math
+
+import torch
+from torch import nn
+
+from transformer_cli.model.ablations import ablate
+from transformer_cli.model.attention import MultiHeadAttention
+from transformer_cli.model.config import ModelConfig
+from transformer_cli.model.embeddings import ClassEmbeddings, Embeddings
+from transformer_cli.model.generator import Generator
+from transformer_cli.model.layers import FeedForward
+from transformer_cli.model.pointer import Pointer
+from transformer_cli.model.pointer_moves import KINDS, MATCHES, ONE_TO_THE_RIGHT
+from transformer_cli.model.transformer import Transformer
+from transformer_cli.model.vocabulary import Vocabulary
+
+QUIET_EMBEDDING = 0.35  # its deviation once scaled: half that of a position wave
+QUIET_BRANCH = 0.1
+
+
+def build_model(config: ModelConfig, vocabulary: Vocabulary, longest: int) -> Transformer:
+    """`longest` counts the positions that training has, for a table of learned ones."""
+    source: Embeddings
+    target: Embeddings
+    generator: Generator | Pointer
+    if config.pointer:
+        table = vocabulary.copy_table
+        assert table, "a pointer must know which tokens it can copy"
+        source = ClassEmbeddings(config, vocabulary.source, longest, table.source_classes)
+        target = ClassEmbeddings(config, vocabulary.target, longest, table.target_classes)
+        generator = Pointer(config, vocabulary.target, table)
+    else:
+        source = Embeddings(config, vocabulary.source, longest)
+        target = Embeddings(config, vocabulary.target, longest)
+        generator = Generator(config.d_model, vocabulary.target)
+
+    if config.tie_embeddings:  # section 3.4
+        if vocabulary.is_shared:
+            target.table.weight = source.table.weight
+        if isinstance(generator, Generator):
+            generator.projection.weight = target.table.weight
+
+    model = Transformer(config, source, target, generator)
+    ablate(model)
+    _initialize(model, config.quiet_start)
+    if isinstance(generator, Pointer):
+        _start_by_copying(model, generator)
+    return model
+
+
+def _initialize(model: Transformer, quiet_start: bool) -> None:
+    """Xavier-uniform matrices, which keep a vector's size about the same from layer to layer.
+
+    A quiet start keeps token vectors below the position signal and shrinks what each residual
+    branch first adds, so that early steps are not spent undoing noise.
+    """
+    modules = list(model.modules()) if quiet_start else []
+    tables = {part.weight for part in modules if isinstance(part, nn.Embedding)}
+    branch_ends = {part.output.weight for part in modules if isinstance(part, MultiHeadAttention)}
+    branch_ends |= {part.contract.weight for part in modules if isinstance(part, FeedForward)}
+    for parameter in model.parameters():
+        if parameter in tables:
+            nn.init.normal_(parameter, std=QUIET_EMBEDDING / math.sqrt(parameter.size(1)))
+        elif parameter in branch_ends:
+            nn.init.xavier_uniform_(parameter, gain=QUIET_BRANCH)
+        elif parameter.dim() == 2:
+            nn.init.xavier_uniform_(parameter)
+
+
+@torch.no_grad()
+def _start_by_copying(model: Transformer, pointer: Pointer) -> None:
+    """A fresh pointer leans toward moving one place to the right and copying."""
+    pointer.decisions.weight.mul_(0.2)
+    bias = pointer.decisions.bias.zero_()
+    bias[ONE_TO_THE_RIGHT] = 1
+    bias[KINDS : KINDS + MATCHES] = -1.5  # so that a search gets some way before it stops
+    bias[KINDS + MATCHES + 1] = 1
+    # A letter that training never shows should stay as one whose vector is hidden: near zero.
+    for embeddings in (model.encoder.embeddings, model.decoder.embeddings):
+        assert isinstance(embeddings, ClassEmbeddings)
+        deviation = QUIET_EMBEDDING / math.sqrt(model.config.d_model)
+        nn.init.normal_(embeddings.trait_vectors.weight, std=deviation)
+        nn.init.normal_(embeddings.table.weight, std=deviation / 10)

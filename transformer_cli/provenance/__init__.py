@@ -1,0 +1,1 @@
+"""Which code is running: edits to `model/`, and the parts that plug-ins have registered."""

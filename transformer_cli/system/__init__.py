@@ -1,0 +1,1 @@
+"""The machine: its files, cores, memory, devices and signals."""

@@ -1,0 +1,157 @@
+"""What `auto` means for the model and its training: they follow the size of the corpus."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import mean
+
+from transformer_cli.config.schema import TextConfig
+from transformer_cli.config.settings import Settings
+from transformer_cli.tasks import size_tables
+from transformer_cli.tasks.task import Choice, TrainingData
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.preprocessor import Preprocessor
+
+CHOSEN_KEYS = [
+    *(key for key in size_tables.SENTENCES.rows if "." in key),
+    *("model.d_ff", "model.tie_embeddings", "model.pointer", "model.neighbours"),
+    *("train.epochs", "train.shortlist", "train.folds", "train.best_by", "train.eval_every"),
+]
+DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
+    "task.normalize": True,
+    "task.augment": True,
+    "model.inner_dropout": 0.0,
+    "model.positions": "rotary",
+    "train.muon_iterations": 3,
+    "train.average_decay": 0.99,
+    "train.patience": 5,
+}
+
+FOLDS = 4
+MOST_STRINGS_FOR_FOLDS = 10_000
+MOST_SENTENCES_FOR_FOLDS = 1000  # a twentieth of more is enough to validate on
+
+# Fine-tuning multiplies these, lest what the model knows be trained away. A few sentences show
+# little of a language, so there it must tread more lightly than with strings.
+GENTLER = ("steps", "train.muon_lr", "train.lr", "train.weight_decay")
+FINE_TUNING_PROSE, FINE_TUNING_STRINGS = 0.1, 0.5
+
+FEWEST_EPOCHS = 2
+FEWEST_IN_A_BATCH = 8
+VALIDATIONS, VALIDATIONS_WITH_FOLDS = 5, 2
+LONGEST_WAIT = 640  # steps between validations, unless an epoch is longer
+SHORTLIST = 1500
+FEWEST_TO_CHOOSE_BY = 50  # validation examples
+
+
+def choose_folds(
+    settings: Settings, task: TextConfig, sources: int, has_parent: bool
+) -> Iterator[Choice]:
+    """`sources` counts the distinct ones."""
+    is_prose = "bpe" in (settings["task.source_tokenizer"], settings["task.target_tokenizer"])
+    most = MOST_SENTENCES_FOR_FOLDS if is_prose else MOST_STRINGS_FOR_FOLDS
+    is_left_open = task.held_out == "auto" and settings["train.members"] == 1
+    # Fine-tuning keeps the weights that do best on `valid`, so it never falls below the parent.
+    is_chosen_on_valid = has_parent and task.valid
+    if is_left_open and not is_chosen_on_valid and FOLDS <= sources <= most:
+        reason = f"with {sources:,} sources, each should be both learned and scored"
+        yield Choice({"train.folds": FOLDS}, reason)
+    yield Choice({"train.folds": 1}, "")
+
+
+def choose_sizes(
+    settings: Settings, pairs: Sequence[Pair], preprocessor: Preprocessor, has_parent: bool
+) -> Iterator[Choice]:
+    """Each choice is applied to `settings` before the next is made."""
+    tokens = sum(pair.width for pair in pairs)
+    if settings["model.pointer"]:
+        count = len({(tuple(pair.source), tuple(pair.target)) for pair in pairs})
+        recipe, amount = size_tables.POINTER.blend(count), f"{count:,} pairs"
+    else:
+        table = size_tables.SENTENCES if preprocessor.is_prose else size_tables.STRINGS
+        recipe, amount = table.blend(tokens), f"{tokens:,} training tokens"
+    for key in GENTLER if has_parent else ():
+        recipe[key] *= FINE_TUNING_PROSE if preprocessor.is_prose else FINE_TUNING_STRINGS
+    can_hallucinate = settings["task.augment"] and preprocessor.is_shared
+    if not can_hallucinate:
+        recipe["train.hallucination"] = 0
+
+    yield Choice(_shape(recipe, settings), f"{amount} can teach a model of this size")
+    noise = ("model.dropout", "model.token_dropout", "train.weight_decay", "train.hallucination")
+    yield Choice(
+        {key: round(recipe[key], 2) for key in noise if recipe[key]},
+        "the less data, the more it must be kept from learning it by heart",
+    )
+    yield Choice(dict.fromkeys(noise, 0.0), "")
+    yield Choice(_optimiser(recipe, settings, pairs), "these suit a model of that width")
+    if len(preprocessor.target) > 2 * SHORTLIST and not settings["model.pointer"]:
+        yield Choice({"train.shortlist": SHORTLIST}, "a large vocabulary trains faster by samples")
+    untold = {
+        "model.tie_embeddings": preprocessor.is_shared or preprocessor.is_prose,
+        "model.neighbours": settings["model.pointer"],
+        "train.shortlist": 0,
+        "train.warmup_steps": round(recipe["train.warmup_steps"]),
+        "train.label_smoothing": round(recipe["train.label_smoothing"], 2),
+    }
+    yield Choice(untold, "")
+    yield Choice(_length(recipe, settings, pairs), "more would gain little")
+
+
+def choose_validation(data: TrainingData, has_parent: bool, has_patience: bool) -> Iterator[Choice]:
+    epoch, has_folds = data.steps_per_epoch or data.steps, data.config.train.folds > 1
+    if has_patience:
+        every = epoch
+    elif has_folds:
+        every = math.ceil(data.steps / VALIDATIONS_WITH_FOLDS)
+    else:
+        every = min(math.ceil(data.steps / VALIDATIONS), max(epoch, LONGEST_WAIT))
+    yield Choice({"train.eval_every": every}, "")
+
+    score = {"bpe": "chrf", "word": "wer"}.get(data.preprocessor.target.kind, "cer")
+    unseen = len(data.validation) if data.config.task.held_out else 0
+    if has_parent or has_patience:
+        yield Choice({"train.best_by": score}, "that score suits such targets")
+    elif has_folds:
+        yield Choice({"train.best_by": "last"}, "choosing by a fold would flatter its score")
+    elif unseen >= FEWEST_TO_CHOOSE_BY:
+        yield Choice({"train.best_by": score}, "that score suits such targets")
+    else:
+        yield Choice({"train.best_by": "last"}, f"{unseen} unseen examples are too few to go by")
+
+
+def _shape(recipe: dict[str, float], settings: Settings) -> Settings:
+    d_model = settings["model.d_model"]
+    if d_model == "auto":
+        multiple = math.lcm(16, 2 * settings["model.heads"])  # rotary positions need even heads
+        d_model = max(1, round(recipe["model.d_model"] / multiple)) * multiple
+    return {
+        "model.d_model": d_model,
+        "model.d_ff": round(recipe["widening"]) * d_model,
+        "model.encoder_layers": round(recipe["model.encoder_layers"]),
+        "model.decoder_layers": round(recipe["model.decoder_layers"]),
+    }
+
+
+def _optimiser(recipe: dict[str, float], settings: Settings, pairs: Sequence[Pair]) -> Settings:
+    # The tables' rates are too high for a wider model than theirs, or for AdamW throughout.
+    scale = min(1, recipe["model.d_model"] / settings["model.d_model"])
+    if settings["train.optimizer"] == "adamw":
+        scale /= 4
+    return {
+        "train.lr": float(f"{recipe['train.lr'] * scale:.2g}"),
+        "train.muon_lr": float(f"{recipe['train.muon_lr'] * scale:.2g}"),
+        "train.muon_momentum": round(recipe["train.muon_momentum"], 2),
+        "train.batch_tokens": _batch_tokens(recipe, pairs),
+    }
+
+
+def _batch_tokens(recipe: dict[str, float], pairs: Sequence[Pair]) -> int:
+    fewest = FEWEST_IN_A_BATCH * mean(pair.width for pair in pairs)
+    return 32 * round(max(recipe["train.batch_tokens"], fewest) / 32)
+
+
+def _length(recipe: dict[str, float], settings: Settings, pairs: Sequence[Pair]) -> Settings:
+    folds = settings["train.folds"]
+    trained_share = 1 if folds == 1 else (folds - 1) / folds
+    tokens = trained_share * sum(pair.width for pair in pairs)
+    steps_per_epoch = max(1, round(tokens / _batch_tokens(recipe, pairs)))
+    return {"train.epochs": max(FEWEST_EPOCHS, round(recipe["steps"] / steps_per_epoch))}

@@ -1,0 +1,137 @@
+"""What `auto` means for tokens: each side's kind, the vocabulary's size, and the pointer."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import mean, median
+from typing import NamedTuple
+
+from transformer_cli.config.schema import TextConfig
+from transformer_cli.tasks.task import Choice
+from transformer_cli.text.evidence import COMMON, FEWEST_TO_STORE
+from transformer_cli.text.learning import SAMPLE
+from transformer_cli.text.pairs import Row, evenly_spaced
+from transformer_cli.text.relations import (
+    copying_gain,
+    has_labels,
+    is_respelling,
+    is_sentence,
+    is_transliteration,
+)
+
+SHORT_STRING = 64  # characters
+LONG_STRING = 200
+MOST_SYMBOLS = 500
+MOST_WORDS = 20_000
+MOST_PIECES = 16_000
+RESPELLING_PIECES = 400
+FEW_PAIRS = 2000  # too few to learn to copy without the pointer
+SOME_COPYING, MUCH_COPYING = 0.1, 0.25  # as `copying_gain` measures it
+
+
+class Kind(NamedTuple):
+    name: str
+    reason: str  # goes on from "the sources" or "the targets"
+
+
+def choose_tokens(task: TextConfig, rows: Sequence[Row]) -> Iterator[Choice]:
+    sample = evenly_spaced(rows, SAMPLE)
+    gain = copying_gain(evenly_spaced(rows, FEW_PAIRS // 4))
+    is_rewrite = gain > MUCH_COPYING and len({row.source for row in rows}) <= FEW_PAIRS
+    kinds = []
+    for side, kind in zip(("source", "target"), _kinds(sample, is_rewrite), strict=True):
+        given = (getattr(task, f"{side}_tokenizer"), task.tokenizer)
+        own = next((name for name in given if name != "auto"), None)
+        kinds.append(own or kind.name)
+        reason = "" if own else f"the {side}s {kind.reason}"
+        yield Choice({f"task.{side}_tokenizer": kinds[-1]}, reason)
+    yield (
+        _choose_vocab_size(rows, sample)
+        if "bpe" in kinds
+        else Choice({"task.vocab_size": MOST_WORDS}, "")
+    )
+    yield _choose_pointer(sample, kinds, gain)
+
+
+def _choose_vocab_size(rows: Sequence[Row], sample: Sequence[Row]) -> Choice:
+    text = " ".join(f"{row.source} {row.target}" for row in rows)
+    words = text.count(" ") + 1
+    # About as many as there are words that recur, which grows as a root of the corpus.
+    size = min(13 * words**0.5, words / 20, MOST_PIECES)
+    reason = f"{words:,} words can teach this many pieces"
+    if is_respelling(sample):
+        size, reason = min(size, RESPELLING_PIECES), "small pieces let it respell unseen words"
+    room_for_characters = 2 * len(set(text)) + 50
+    return Choice({"task.vocab_size": max(int(round(size, -2)), room_for_characters)}, reason)
+
+
+def _choose_pointer(sample: Sequence[Row], kinds: Sequence[str], gain: float) -> Choice:
+    if kinds[0] == kinds[1] != "bpe" and not has_labels(sample):
+        if gain > SOME_COPYING:
+            return Choice({"model.pointer": True}, "the targets copy from their sources")
+        if kinds[0] != "word" and is_transliteration(sample):
+            return Choice(
+                {"model.pointer": True}, "the targets follow their sources letter by letter"
+            )
+    return Choice({"model.pointer": False}, "")
+
+
+def _kinds(rows: Sequence[Row], is_rewrite: bool) -> list[Kind]:
+    """For the source and the target."""
+    sides = [[row.source for row in rows], [row.target for row in rows]]
+    kinds = [_kind_of_side(texts) for texts in sides]
+    if has_labels(rows):
+        return [kinds[0], Kind("word", "are a few labels")]
+
+    length = max(median(map(len, texts)) for texts in sides)
+    are_symbols = [kind.name == "word" for kind in kinds]
+    is_spelled_out = any(own and _are_letters(t) for own, t in zip(are_symbols, sides, strict=True))
+    if not is_spelled_out:
+        if length <= SHORT_STRING and is_respelling(rows):
+            return [Kind(_characters(t), "match the other side letter by letter") for t in sides]
+        if length <= LONG_STRING and is_rewrite and not all(are_symbols):
+            return [Kind(_characters(t), "share strings with the other side") for t in sides]
+
+    if "bpe" in (kind.name for kind in kinds):
+        # Sentences stay sentences, even if the other side's are shorter.
+        for index, texts in enumerate(sides):
+            if kinds[index].name == "char" and median(text.count(" ") for text in texts) > 0:
+                kinds[index] = Kind("bpe", "are sentences")
+    return kinds
+
+
+def _kind_of_side(texts: Sequence[str]) -> Kind:
+    counts = Counter(word for text in set(texts) for word in text.split(" "))
+    if _are_few_symbols(counts, _are_letters(texts)):
+        return Kind("word", f"are made of {len(counts):,} symbols between spaces")
+    are_sentences = sum(map(is_sentence, texts)) >= len(texts) / 2
+    everything = "".join(texts)
+    is_numeric = sum(map(str.isdigit, everything)) > len(everything) / 10
+    length = median(map(len, texts))
+    if length <= LONG_STRING and not are_sentences:
+        return Kind(_characters(texts), "are strings")
+    if length <= SHORT_STRING and (is_numeric or _are_letters(texts)):
+        return Kind(_characters(texts), "are short strings")
+    return Kind("bpe", "are sentences")
+
+
+def _are_few_symbols(counts: Counter[str], are_letters: bool) -> bool:
+    # The share of rare words tells how often a new text will hold an unknown one.
+    rare_share = sum(count for count in counts.values() if count < COMMON) / counts.total()
+    has_numbers = any(sum(map(str.isdigit, word)) > 1 for word in counts)
+    # A vocabulary of words would list even those of a single, private sentence.
+    has_private_words = not are_letters and min(counts.values()) < FEWEST_TO_STORE
+    is_closed = len(counts) <= MOST_SYMBOLS and rare_share < 0.05
+    return is_closed and not has_numbers and not has_private_words
+
+
+def _are_letters(texts: Sequence[str]) -> bool:
+    """Or phonemes, with spaces between them."""
+    return mean(len(word) for text in texts for word in text.split(" ")) <= 2.5
+
+
+def _characters(texts: Sequence[str]) -> str:
+    """`nfd` where taking characters apart halves the alphabet, as in Korean."""
+    alphabet = "".join(set("".join(texts)))
+    parts = set(unicodedata.normalize("NFD", alphabet))
+    return "nfd" if 2 * len(parts) < len(alphabet) else "char"

@@ -1,0 +1,43 @@
+"""The batches that one model trains on, from a corpus as ids."""
+
+from collections.abc import Sequence
+from random import Random
+
+from transformer_cli.config.schema import Config, TextConfig
+from transformer_cli.data.epochs import Epochs, RandomBatches
+from transformer_cli.text.hallucination import Hallucinator
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.preprocessor import Preprocessor
+
+FEWEST_TO_SORT = 300  # pairs; for the pointer, fewer are drawn at random
+
+
+def joins_pairs(config: Config, preprocessor: Preprocessor) -> bool:
+    """Joining teaches a plain model to keep its place. The pointer has one by construction."""
+    is_wanted = isinstance(config.task, TextConfig) and config.task.augment
+    is_one_string = not preprocessor.is_prose and preprocessor.columns.count == 1
+    return is_wanted and is_one_string and not config.model.pointer
+
+
+class TextBatches:
+    def __init__(
+        self, pairs: Sequence[Pair], config: Config, preprocessor: Preprocessor, member: int
+    ) -> None:
+        self._seed, self._share = config.seed_of(member), config.train.hallucination
+        self.order: Epochs | RandomBatches
+        if config.model.pointer and len(pairs) < FEWEST_TO_SORT:
+            self.order = RandomBatches(pairs, config.train, self._seed)
+        else:
+            self.order = Epochs(pairs, config.train, self._seed, joins_pairs(config, preprocessor))
+        hallucinates = self._share and config.model.pointer and preprocessor.is_shared
+        self._hallucinator = Hallucinator(pairs, preprocessor.source) if hallucinates else None
+
+    def __call__(self, step: int) -> list[Pair]:
+        pairs = self.order.batch(step)
+        if not self._hallucinator:
+            return pairs
+        random = Random(f"hallucination {self._seed} {step}")
+        return [
+            self._hallucinator.varied(pair, random) if random.random() < self._share else pair
+            for pair in pairs
+        ]
