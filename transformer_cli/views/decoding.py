@@ -142,7 +142,7 @@ def _show_table(results: Sequence[Decoded], expected: Sequence[Sequence[str]]) -
             mark = _verdict(result, output, references)
             marks.add(mark.plain)
             cells = _texts(result, output, references, is_first=not rank)
-            cells = cells[: len(texts)] if is_wide else [_stacked(*cells, mark.plain == "✗")]
+            cells = cells[: len(texts)] if is_wide else [_stacked(cells, mark.plain == "✗")]
             rows.add_row(*cells, mark, *(_number(output, name) for name in numbers))
     show(rows, *[LEGEND] * ("✗" in marks), *[DOUBT_LEGEND] * ("?" in marks))
 
@@ -169,8 +169,9 @@ def _texts(
     return [Text(as_columns(result.source)), written, Text("\n".join(map(visible, references)))]
 
 
-def _stacked(source: Text, output: Text, expected: Text, is_wrong: bool) -> Text:
+def _stacked(cells: Sequence[Text], is_wrong: bool) -> Text:
     """One below the other, so that no word is broken."""
+    source, output, expected = cells
     lines = [source] if source else []
     lines.append(Text("→ ") + output)
     if is_wrong and expected:
