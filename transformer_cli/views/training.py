@@ -90,7 +90,7 @@ def show_suspects(suspects: "Sequence[Suspect]") -> None:
         place = str(own.line) if has_one_file else f"{visible(Path(own.file).name)}:{own.line}"
         rows.add_row(place, as_columns(own.source), visible(own.target), visible(own.output))
     file = f" of {visible(Path(suspects[0].file).name)}" if has_one_file else ""
-    show(Text(f"Check these rows{file}. The other rows contradict them.", "bold"), rows)
+    show(Text(f"Check these rows{file}. The other rows suggest another target.", "bold"), rows)
 
 
 def show_next_commands(translator: Translator, examples: Sequence[Example]) -> None:
