@@ -23,11 +23,11 @@ WORKERS = Path(__file__).parent / "workers"
 PROGRAM = [sys.executable, "-m", "transformer_cli"]
 
 ORDER = [
-    *("copy", "g2p", "multi30k"),  # time to a fixed score
-    *("start", "optimizer", "throughput", "quality", "decode", "export", "cache", "scale"),
+    *("copy", "g2p", "inflection", "multi30k"),  # time to a fixed score
+    *("start", "neighbours", "throughput", "quality", "decode", "export", "cache", "width"),
 ]
-RUN_ONCE = ["multi30k", "optimizer", "quality", "export", "scale"]
-NEED_A_MODEL = ["decode", "export", "cache", "scale"]
+RUN_ONCE = ["inflection", "multi30k", "quality", "export", "width"]
+NEED_A_MODEL = ["neighbours", "decode", "export", "cache", "width"]
 
 Commands = dict[str, list[str]]
 
@@ -45,6 +45,15 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
         "start": {
             "import torch": [sys.executable, "-c", "import torch"],
             "train": [*PROGRAM, "train", "--device", "cpu", "--out", f"{scratch}/copy-{{n}}"],
+            "train names": [
+                *PROGRAM,
+                "train",
+                "names",
+                "--device",
+                "cpu",
+                "--out",
+                f"{scratch}/names-{{n}}",
+            ],
         },
         "copy": {
             "ours": ours("copy_task.py", "ours", "{n}"),
@@ -52,14 +61,21 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
         },
         "g2p": {
             "ours": ours("race.py", "g2p", "{n}"),
-            "Yoyodyne, LSTM": peer("yoyo.py", "lstm", "{n}"),
-            "Yoyodyne, Transformer": peer("yoyo.py", "transformer", "{n}"),
+            "Yoyodyne, LSTM": peer("yoyo.py", "g2p", "lstm", "{n}"),
+        },
+        "inflection": {
+            f"{contestant}, {language}": command
+            for language in ("german", "turkish")
+            for contestant, command in [
+                ("ours", ours("race.py", language, "{n}")),
+                ("Yoyodyne", peer("yoyo.py", language, "lstm", "{n}")),
+            ]
         },
         "multi30k": {
             "ours": ours("race.py", "multi30k", "{n}"),
             "JoeyNMT": peer("joey.py", "race"),
         },
-        "optimizer": {"ours": ours("optimizer_share.py")},
+        "neighbours": {"ours": ours("neighbours.py", model)},
         "throughput": {
             "ours": ours("throughput.py", "ours"),
             "ours, multi30k": ours("throughput.py", "ours", "multi30k"),
@@ -73,11 +89,7 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
         },
         "export": {"in turns": ours("exported.py", model)},
         "cache": {"ours": ours("long_output.py", model)},
-        "scale": {
-            f"{work} × {times}": ours("scale.py", work, str(times), model)
-            for work in ("train", "decode")
-            for times in (1, 10)
-        },
+        "width": {"ours": ours("width.py", model)},
         "quality": {"ours": ours("quality.py", f"{scratch}/multi30k")},
     }
 

@@ -43,7 +43,7 @@ def invented_name(random: Random) -> str:
 
 def main() -> None:
     model, random = load(sys.argv[1]), Random(1)
-    examples = model.task.examples("test", None, {})
+    examples = model.translator.examples("test", None)
     sources, references = [e.source for e in examples], [e.references[0] for e in examples]
 
     def decode(texts: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 import torch
 from corpora import inflections, names
+from filelock import FileLock
 from helpers import TINY, number_pairs, sets, write_tsv
 from hypothesis import HealthCheck, settings
 
@@ -147,9 +148,14 @@ def text_run(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def names_run(tmp_path_factory):
+def names_run(tmp_path_factory, worker_id):
     """The default run on twenty pairs: a pointer, in folds. Line 7 of its file is spoiled."""
-    with chdir(folder := tmp_path_factory.mktemp("names")):
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "names"  # one for all workers
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / "lock"), chdir(folder):
+        if (folder / "runs").exists():
+            return folder / "runs" / "names"
         pairs = [("name", "citation"), *names(20)]
         pairs[6] = (pairs[6][0], pairs[6][1].replace(",", ";"))
         write_tsv("names.tsv", pairs)

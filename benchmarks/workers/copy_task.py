@@ -26,7 +26,7 @@ PEER_OPTIONS = {"attn_flash": True, "ff_relu_squared": True}
 def ours(data: TrainingData) -> tuple[float, float]:
     trainer = our_trainer(data)
     seconds, _ = timed(lambda: [trainer.step(step + 1) for step in range(data.steps)])
-    return seconds, trainer.validator.scores().exact_match
+    return seconds, trainer.validator.validate()[0].exact_match
 
 
 def x_transformers(data: TrainingData) -> tuple[float, float]:
@@ -52,7 +52,7 @@ def x_transformers(data: TrainingData) -> tuple[float, float]:
 
     def train() -> None:
         for step in range(1, steps + 1):
-            source, target = tensors(data.batch(step))
+            source, target = tensors(data.batches(0)(step))
             optimizer.param_groups[0]["lr"] = PEER_RATE * rate_factor(config.train, step, steps)
             model(source, target, mask=source != PAD).backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
@@ -60,7 +60,7 @@ def x_transformers(data: TrainingData) -> tuple[float, float]:
             optimizer.zero_grad()
 
     seconds, _ = timed(train)
-    source, target = tensors(data.validation_pairs())
+    source, target = tensors(data.encoded(data.validation))
     starts, wanted = torch.full((len(source), 1), START), target[:, 1:]
     output = model.eval().generate(source, starts, wanted.size(1), source != PAD, temperature=0.0)
     return seconds, ((output == wanted) | (wanted == PAD)).all(dim=1).double().mean().item()

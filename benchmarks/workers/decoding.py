@@ -16,6 +16,7 @@ from pegasus import as_pegasus
 
 from transformer_cli import load
 from transformer_cli.data.batches import make_source
+from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.export.converter import convert
 from transformer_cli.text.tokenizers import UNKNOWN
@@ -24,7 +25,9 @@ Engine = Callable[[list[str], int], list[str]]  # sentences and a beam width to 
 
 
 def ours(translator: Translator) -> Iterator[Engine]:
-    yield lambda texts, beam: [result.output for result in translator.decode(texts, beam=beam)]
+    yield lambda texts, beam: [
+        result.output for result in translator.search(texts, Search(beam=beam))
+    ]
 
 
 def ctranslate2(translator: Translator) -> Iterator[Engine]:
@@ -75,9 +78,9 @@ def transformers(translator: Translator) -> Iterator[Engine]:
 
 def main() -> None:
     contestant = {f.__name__: f for f in (ours, ctranslate2, transformers)}[sys.argv[1]]
-    translator = load(sys.argv[2], "cpu")
-    texts = [example.source for example in translator.task.examples("test", None, {})]
-    expected, figures = [result.output for result in translator.decode(texts)], {}
+    translator = load(sys.argv[2], "cpu").translator
+    texts = [example.source for example in translator.examples("test", None)]
+    expected, figures = [result.output for result in translator.search(texts, Search())], {}
     for engine in contestant(translator):
         engine(texts[:32], 5)
         for name, beam in [("greedy, s", 1), ("beam 5, s", 5)]:

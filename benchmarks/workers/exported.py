@@ -12,19 +12,16 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from transformer_cli import load
-
 PROGRAM = [sys.executable, "-m", "transformer_cli"]
 GREEDY_TURNS = 3
 TEST_SET = Path("data/multi30k/tok/test2016.en")
 DIRECT = """
 import os, sys, ctranslate2, sentencepiece
-folder, path, beam, batch, penalty = sys.argv[1:]
+folder, path, beam, batch = sys.argv[1:]
 pieces = sentencepiece.SentencePieceProcessor(f"{folder}/source.spm")
 engine = ctranslate2.Translator(folder, inter_threads=len(os.sched_getaffinity(0)), intra_threads=1)
 sources = pieces.encode(open(path, encoding="utf-8").read().splitlines(), out_type=str)
 options = {"beam_size": int(beam), "max_batch_size": int(batch), "max_decoding_length": 80}
-options["length_penalty"] = float(penalty)
 for result in engine.translate_batch(sources, **options):
     print(pieces.decode(result.hypotheses[0]))
 """
@@ -41,7 +38,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run, folder, lines = sys.argv[1], Path(scratch, "model"), Path(scratch, "lines.txt")
         subprocess.run([*PROGRAM, "export", run, "--to", folder], check=True, stdout=sys.stderr)
-        penalty = load(folder).length_penalty
         lines.write_bytes(TEST_SET.read_bytes() * 10)
         for _ in range(5):
             measure("import torch", sys.executable, "-c", "import torch")
@@ -50,7 +46,7 @@ def main() -> None:
             options = ["--input", lines, "--beam", beam, "--format", "plain", "--device", "cpu"]
             measure(f"beam {beam}, export", *PROGRAM, "decode", folder, *options)
             for batch in batches:
-                direct = [sys.executable, "-c", DIRECT, folder, lines, beam, batch, penalty]
+                direct = [sys.executable, "-c", DIRECT, folder, lines, beam, batch]
                 measure(f"beam {beam}, direct in batches of {batch}", *direct)
             measure(f"beam {beam}, run", *PROGRAM, "decode", run, *options)
     figures = {f"{name}, s": statistics.median(values) for name, values in seconds.items()}

@@ -40,7 +40,7 @@ FIRST_VALIDATED_SHARE, LAST_VALIDATED_SHARE, VALIDATION_STEPS = 0.8, 1.2, 200
 def write_pieces(config: Config, vocabulary: Tokenizer, folder: Path) -> None:
     (folder / "vocabulary").write_text("\n".join(vocabulary.tokens[4:]) + "\n", "utf-8")
     for name in ("train", "valid"):
-        examples = read_split(getattr(config.task, name), name)
+        examples = read_split(getattr(config.task, name), name).rows
         for side, language in enumerate(["en", "de"]):
             lines = [" ".join(vocabulary.names(vocabulary.encode(e[side]))) for e in examples]
             (folder / f"{name}.{language}").write_text("\n".join(lines) + "\n", "utf-8")
@@ -164,7 +164,7 @@ def main() -> None:
         trainer.scheduler = WarmupExponentialDecayScheduler(
             trainer.optimizer, rate, steps - warmup, warmup, LAST_RATE_SHARE
         )
-        references = [example.target for example in read_split(config.task.valid, "valid")]
+        references = [example.target for example in read_split(config.task.valid, "valid").rows]
 
         def score() -> float:
             return bleu(predict(**shared, data=valid, args=args.test)[3], references)

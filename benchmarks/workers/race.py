@@ -1,4 +1,4 @@
-"""Our training time to a fixed validation score: `race.py g2p|multi30k SEED`.
+"""Our training time to a fixed validation score: `race.py g2p|multi30k|LANGUAGE SEED`.
 
 A decaying rate needs the number of steps in advance, so the model is trained afresh with ever more
 steps. Only the steps of the first one that reaches the mark are timed.
@@ -8,13 +8,13 @@ import json
 import sys
 
 from common import data_of, our_trainer, timed
-from marks import BLEU, WORD_ERROR
+from marks import BLEU, INFLECTION, WORD_ERROR
 
 from transformer_cli.decoding.options import Search
 from transformer_cli.training.trainer import Trainer
 
 # A sprint needs higher rates and less regularisation than the config's full run.
-SPRINT = ["model.dropout=0", "train.lr=0.01", "train.muon_momentum=0.9"]
+SPRINT = ["model.dropout=0", "train.lr=0.01", "train.muon_momentum=0.9", "train.folds=1"]
 SPRINTS = {
     "g2p": [*SPRINT, "model.d_model=64", "train.muon_lr=0.035", "train.weight_decay=0.1"],
     "multi30k": [
@@ -24,16 +24,21 @@ SPRINTS = {
     ],
 }
 STEPS = {"g2p": [300, 370, 450, 550, 700, 900], "multi30k": [800, 900, 1100, 1350, 1600]}
-SEARCHES = {"g2p": Search(), "multi30k": Search(beam=5, length_penalty=1.25)}
+for language in INFLECTION:
+    SPRINTS[language] = [f"vars.lang={language}", "train.folds=1", "train.average_decay=0.95"]
+    STEPS[language] = [150, 200, 270, 360, 480, 640, 850, 1100, 1500, 2000]
+BEAM = Search(beam=5, length_penalty=1.25)
 
 
 def reaches_mark(name: str, trainer: Trainer) -> bool:
     validator, sources = trainer.validator, [e.source for e in trainer.data.validation]
     trainer.model.eval()
     with trainer.parameters.using(trainer.candidate):
-        outputs = validator.translator.search(sources, SEARCHES[name])
+        outputs = validator.translator.search(sources, BEAM if name == "multi30k" else Search())
     scores = validator.metrics.scores(outputs, validator.references, ["exact_match", "bleu"])
     print(trainer.data.steps, scores, file=sys.stderr)
+    if name in INFLECTION:
+        return round(scores["exact_match"], 6) >= INFLECTION[name]
     if name == "g2p":
         return round(1 - scores["exact_match"], 6) <= WORD_ERROR
     return scores["bleu"] >= BLEU
@@ -45,8 +50,10 @@ def train(trainer: Trainer) -> float:
 
 def main() -> None:
     name, seed = sys.argv[1:]
+    config = "inflection" if name in INFLECTION else name
     for steps in STEPS[name]:
-        trainer = our_trainer(data_of(name, *SPRINTS[name], f"seed={seed}", f"train.steps={steps}"))
+        settings = [*SPRINTS[name], f"seed={seed}", f"train.steps={steps}"]
+        trainer = our_trainer(data_of(config, *settings))
         seconds = train(trainer)
         if reaches_mark(name, trainer):
             print(json.dumps({"training, s": seconds, "steps": steps}))

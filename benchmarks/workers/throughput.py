@@ -50,8 +50,10 @@ def torch_loop(config: Config, data: TrainingData) -> Callable[[int], object]:
         placed = Sinusoidal(sizes, 0).add_to(scaled, torch.arange(tokens.size(1)))
         return nn.functional.dropout(placed, sizes.dropout)
 
+    batches = data.batches(0)
+
     def learn(step: int) -> None:
-        batch = make_batch(data.batch(step), CPU)
+        batch = make_batch(batches(step), CPU)
         with torch.autocast("cpu", torch.bfloat16, enabled=has_native_bf16(CPU)):
             vectors = body(
                 embed(batch.source),
@@ -97,13 +99,14 @@ def main() -> None:
     for step in WARM_UP:
         learn(step)
     seconds, _ = timed(lambda: [learn(step) for step in TIMED])
-    pairs = [pair for step in TIMED for pair in data.batch(step)]
+    batches = data.batches(0)
+    pairs = [pair for step in TIMED for pair in batches(step)]
     figures = {"target tokens/s": sum(len(pair.target) + 1 for pair in pairs) / seconds}
     if trainer and not config.train.shortlist:  # which skips some of the products counted
         useful = (
             sum(useful_flops(config, len(data.preprocessor.source), p) for p in pairs) / seconds
         )
-        limit = product_rate(trainer.dtype)
+        limit = product_rate(trainer.learner.optimizer.dtype)
         figures |= {"useful GFLOP/s": useful / 1e9, "matrix-product GFLOP/s": limit / 1e9}
         figures["share of that rate"] = useful / limit
     print(json.dumps(figures))

@@ -1,6 +1,7 @@
-"""Yoyodyne's training time to 10% word error on French: `yoyo.py MODEL SEED [KEY=VALUE ...]`.
+"""Yoyodyne's training time to a fixed score: `yoyo.py TASK MODEL SEED [KEY=VALUE ...]`.
 
-It is validated after every epoch, with the clock stopped.
+TASK is `g2p` for French pronunciation, or a language to inflect.
+It is validated between epochs, with the clock stopped.
 """
 
 import json
@@ -16,50 +17,68 @@ os.environ["WANDB_MODE"] = "disabled"
 
 import lightning
 import torch
-from marks import WORD_ERROR, time_figure
+from marks import INFLECTION, WORD_ERROR, time_figure
 from yoyodyne import data, models
 
-FRENCH = "data/g2p/fre_{}.tsv"
 SETTINGS = {
     "transformer": {"width": 128, "hidden": 256, "layers": 2, "dropout": 0.1, "rate": 2e-3},
     "lstm": {"width": 64, "hidden": 128, "layers": 1, "dropout": 0.1, "rate": 7e-3},
 }
-EPOCHS = {"transformer": 20, "lstm": 10}
-SHARED = {"batch": 64, "warmup": 0.1}
+SETTINGS["hard-attention"] = SETTINGS["pointer-generator"] = SETTINGS["lstm"]
+G2P = {"batch": 64, "warmup": 0.1}
+G2P_EPOCHS = {"transformer": 20, "lstm": 10}
+INFLECTING = {
+    "batch": 32,
+    "warmup": 0.1,
+    "epochs": 40,
+    "dropout": 0.3,
+    "rate": 4e-3,
+    "validate_every": 4,
+}
 
 
 class Clock(lightning.Callback):
-    seconds, error = 0.0, 1.0
+    def __init__(self, mark: float) -> None:
+        self.mark, self.seconds, self.accuracy = mark, 0.0, 0.0
 
     @property
     def is_reached(self) -> bool:
-        return round(self.error, 6) <= WORD_ERROR
+        return round(self.accuracy, 6) >= self.mark
 
     def on_train_epoch_start(self, *_: object) -> None:
         self.began = time.perf_counter()
 
-    def on_validation_start(self, *_: object) -> None:
-        self.seconds += time.perf_counter() - self.began
+    def on_train_batch_end(self, *_: object) -> None:
+        now = time.perf_counter()
+        self.seconds += now - self.began
+        self.began = now
 
     def on_validation_end(self, trainer: lightning.Trainer, _: object) -> None:
-        self.error = 1 - float(trainer.callback_metrics["val_accuracy"])
-        print(trainer.current_epoch + 1, round(self.seconds), self.error, file=sys.stderr)
+        self.accuracy = float(trainer.callback_metrics["val_accuracy"])
+        print(trainer.current_epoch + 1, round(self.seconds), self.accuracy, file=sys.stderr)
         trainer.should_stop = self.is_reached
 
 
 def build(kind: str, own: dict[str, Any], words: data.DataModule) -> lightning.LightningModule:
+    lstm, transformer = models.modules.LSTMEncoder, models.modules.RotaryTransformerEncoder
+    if words.has_features:
+        transformer = models.modules.FeatureInvariantRotaryTransformerEncoder
     model, encoder = {
-        "transformer": (models.RotaryTransformerModel, models.modules.RotaryTransformerEncoder),
-        "lstm": (models.SoftAttentionLSTMModel, models.modules.LSTMEncoder),
+        "transformer": (models.RotaryTransformerModel, transformer),
+        "lstm": (models.SoftAttentionLSTMModel, lstm),
+        "hard-attention": (models.HardAttentionLSTMModel, lstm),
+        "pointer-generator": (models.PointerGeneratorLSTMModel, lstm),
     }[kind]
     epochs, warmup = own["epochs"], max(1, own["warmup"] * own["epochs"])
     return model(
         source_encoder=encoder(
             embedding_size=own["width"],
+            max_length=words.max_source_length + words.max_features_length,
             hidden_size=own["hidden"],
             layers=own["layers"],
             dropout=own["dropout"],
         ),
+        features_encoder=words.has_features,
         embedding_size=own["width"],
         decoder_hidden_size=own["hidden"],
         decoder_layers=own["layers"],
@@ -72,30 +91,41 @@ def build(kind: str, own: dict[str, Any], words: data.DataModule) -> lightning.L
         ),
         vocab_size=words.vocab_size,
         target_vocab_size=words.target_vocab_size,
-        max_source_length=words.max_source_length,
+        max_source_length=words.max_source_length + words.max_features_length * words.has_features,
+        max_features_length=words.max_features_length,
         max_target_length=words.max_target_length,
     )
 
 
+def read_words(task: str, batch: int, folder: str) -> data.DataModule:
+    if task == "g2p":
+        train, valid = (f"data/g2p/fre_{split}.tsv" for split in ("train", "dev"))
+        layout = {"target_sep": " "}
+    else:
+        train, valid = (f"data/inflection/{task}-{split}.tsv" for split in ("train-medium", "dev"))
+        layout = {"features_col": 3, "features_sep": ";", "max_features_length": 12}
+    lines = [line for name in (train, valid) for line in Path(name).read_text("utf-8").splitlines()]
+    sources, targets = zip(*(line.split("\t")[:2] for line in lines), strict=True)
+    targets = [target.split() if task == "g2p" else target for target in targets]
+    return data.DataModule(
+        model_dir=folder,
+        train=train,
+        val=valid,
+        batch_size=batch,
+        max_source_length=max(map(len, sources)) + 4,
+        max_target_length=max(map(len, targets)) + 4,
+        **layout,
+    )
+
+
 def main() -> None:
-    kind, seed, *changes = sys.argv[1:]
-    own = SHARED | SETTINGS[kind] | {"epochs": EPOCHS[kind]}
+    task, kind, seed, *changes = sys.argv[1:]
+    own = SETTINGS[kind] | (G2P | {"epochs": G2P_EPOCHS[kind]} if task == "g2p" else INFLECTING)
     own |= {k: json.loads(v) for k, v in (c.split("=") for c in changes)}
     lightning.seed_everything(int(seed), verbose=False)
-    rows = [
-        line.split("\t") for line in Path(FRENCH.format("train")).read_text("utf-8").split("\n")
-    ]
     with tempfile.TemporaryDirectory() as folder:
-        words = data.DataModule(
-            model_dir=folder,
-            train=FRENCH.format("train"),
-            val=FRENCH.format("dev"),
-            target_sep=" ",
-            batch_size=own["batch"],
-            max_source_length=max(len(row[0]) for row in rows) + 4,
-            max_target_length=max(len(row[-1].split()) for row in rows) + 4,
-        )
-        clock = Clock()
+        words = read_words(task, own["batch"], folder)
+        clock = Clock(1 - WORD_ERROR if task == "g2p" else INFLECTION[task])
         lightning.Trainer(
             accelerator="cpu",
             max_epochs=own["epochs"],
@@ -105,10 +135,11 @@ def main() -> None:
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
+            check_val_every_n_epoch=own.get("validate_every", 1),
             num_sanity_val_steps=0,
         ).fit(build(kind, own, words), words)
     figures = time_figure(clock.seconds, clock.is_reached)
-    print(json.dumps(figures | {"word error, %": 100 * clock.error}))
+    print(json.dumps(figures | {"right, %": 100 * clock.accuracy}))
 
 
 if __name__ == "__main__":

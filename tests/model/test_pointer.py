@@ -13,7 +13,7 @@ from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import CachedStepper, TextbookStepper, WholeModelStepper
 from transformer_cli.model.building import build_model
 from transformer_cli.model.config import ModelConfig
-from transformer_cli.model.pointer import WAYS
+from transformer_cli.model.pointer import SLOWLY, STAYING, WAYS
 from transformer_cli.model.pointer_moves import KINDS, MATCHES, REACH
 from transformer_cli.text.preprocessor import Preprocessor
 from transformer_cli.text.tokenizers import END, Characters
@@ -79,7 +79,8 @@ def sum_over_paths(model, batch):
             writes += swap * (pointer.other_case[source[there]] == label)
             writes += generate * (generated[state, there, label] if label < len(TOKENS) else 0)
             moves = moves_from(here, kinds[state, here], matches[state].T.sigmoid())[there]
-            switch = switches[before, here].softmax(dim=0)[state]
+            staying = STAYING * (torch.arange(pointer.states) == before)
+            switch = (SLOWLY * switches[before, here] + staying).softmax(dim=0)[state]
             table[before, here, state, there] = float(switch * moves * writes)
         tables.append(table)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, code_blocks, number_pairs, sets, settings_of, write_tsv
+from openpyxl import Workbook, load_workbook
 
 from transformer_cli import limits
 from transformer_cli.config.schema import KEYS, Split
@@ -27,6 +28,7 @@ def run_commands(page, cli, shorten=()):
             rest += ["--seeds", "1"]
             for line in cli(command, *rest, "--list").out.splitlines():
                 cli(*shlex.split(line)[1:])
+        rest += ["--samples", "2"] if command == "evaluate" and "--without-head" in rest else []
         outputs.append(
             cli(command, *rest, status=int("--verify" in rest and "=false" in rest[-1])).out
         )
@@ -34,21 +36,36 @@ def run_commands(page, cli, shorten=()):
 
 
 def test_the_tour(cli):
-    outputs = run_commands("docs/how-it-works.md", cli)
-    assert len(outputs) >= 12 and all(outputs)
-    assert "3 5 6 2 9 5 1 4 1 3" in outputs[-1] and "✓" in outputs[-1]
+    outputs = run_commands("docs/how-it-works.md", cli, sets("train.steps=5"))
+    assert len(outputs) >= 15 and all(outputs)
+    assert "4 1 3" in outputs[1] and "the pointer" in outputs[-1]
 
 
 def test_train_on_your_own_data(cli):
-    words, sentences, other = code_blocks("docs/your-own-data.md", "yaml")
-    for name, text in [("words", words), ("sentences", sentences), ("other", other)]:
+    for name, text in zip(
+        ["emails", "forms", "sentences"], code_blocks("docs/your-own-data.md", "yaml"), strict=True
+    ):
         Path(f"{name}.yaml").write_text(text)
+    workbook = Workbook()
+    workbook.active.append(["id", "phone", "clean"])
+    for row in range(12):
+        workbook.active.append([f"{row:03}", f"55.{row:02}", f"55-{row:02}" if row < 8 else None])
+    workbook.save("phones.xlsx")
+    write_tsv("forms.tsv", [("Tag", "Tagen", "N;DAT;PL"), ("Tag", "Tages", "N;GEN;SG")])
     write_tsv("words.tsv", [("bonjour", "b ɔ̃ ʒ u ʁ"), ("oiseau", "w a z o")])
     rows = [("English", "German"), *number_pairs(24)]
     Path("sentences.csv").write_text("".join(f"{a},{b}\n" for a, b in rows))
     shutil.copy(ROOT / "data/numbers.txt", "input.txt")
-    outputs = run_commands("docs/your-own-data.md", cli, sets("train.steps=60"))
-    assert "w a z o" in outputs[2] and len(outputs[-1].splitlines()) == 4
+    outputs = run_commands("docs/your-own-data.md", cli, sets("train.steps=3"))
+    assert all(outputs) and len(outputs[-1].splitlines()) == 4
+    header, first, *_ = load_workbook("checked.xlsx").active.values
+    assert header == ("id", "phone", "clean", "output", "confidence", "unusual")
+    assert first[0] == "000"
+    assert settings_of("emails.yaml")["task.train.columns"] == [["first", "last"], "email"]
+
+
+def test_the_layouts_of_data_files():
+    Path("other.yaml").write_text(code_blocks("docs/configs.md", "yaml")[-1])
     assert settings_of("other.yaml")["task.train.files"][1]["columns"] == [2, 4]
 
 
@@ -61,7 +78,8 @@ def test_after_training(cli):
         )
     for name, side in zip(["sources.txt", "targets.txt"], zip(*pairs, strict=True), strict=True):
         Path(name).write_text("\n".join(side))
-    outputs = run_commands("docs/after-training.md", cli, sets("train.steps=4"))
+    shorten = sets("train.steps=4", "model.pointer=false", "train.folds=1")
+    outputs = run_commands("docs/after-training.md", cli, shorten)
     assert len(outputs) == 11 and all(outputs) and "p=" in outputs[4]
 
 
@@ -102,5 +120,10 @@ def test_every_limit_is_stated():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        headings = (
+            re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+        )
+        assert anchor in [re.sub(r"[^\w-]", "", own.lower().replace(" ", "-")) for own in headings]

@@ -29,6 +29,9 @@ from transformer_cli.model.vocabulary import CopyTable
 WIDTH = 32  # of the vector that joins a decoder state with a source position
 WAYS = 3  # to write: generate, copy, and copy in the other case
 LEAST_CHANCE = 1e-12  # of any token, so that the loss is finite and the pointer is never lost
+# A fresh pointer tends to keep its state, and learns only slowly when to change it. Otherwise
+# training settles on a single state before it has found a use for the others.
+STAYING, SLOWLY = 2.0, 0.1
 
 
 class Source(NamedTuple):
@@ -148,7 +151,9 @@ class Pointer(OutputLayer):
         logits = self.decisions(joined).float().movedim(-1, 0).contiguous()
         kinds, matches, ways, next_states = logits.split([KINDS, MATCHES, WAYS, self.states])
         # (batch, target, state before, state after, source)
-        switches = next_states.softmax(dim=0).movedim(0, 3)
+        next_states = next_states.movedim(0, 3)
+        is_staying = torch.eye(self.states, device=x.device).unsqueeze(-1)
+        switches = (SLOWLY * next_states + STAYING * is_staying).softmax(dim=3)
         return kinds, matches, ways, switches
 
     def _next_tokens(self, positions: Tensor, writing: Writing, source: Source) -> Tensor:

@@ -54,7 +54,13 @@ def choose_folds(
     is_chosen_on_valid = has_parent and task.valid
     if is_left_open and not is_chosen_on_valid and FOLDS <= sources <= most:
         reason = f"with {sources:,} sources, each should be both learned and scored"
-        yield Choice({"train.folds": FOLDS}, reason)
+        folds = (
+            size_tables.POINTER.blend(sources)["train.folds"]
+            if settings["model.pointer"]
+            else FOLDS
+        )
+        even = 2 * round(folds / 2)  # so that two cores finish together
+        yield Choice({"train.folds": even}, reason)
     yield Choice({"train.folds": 1}, "")
 
 

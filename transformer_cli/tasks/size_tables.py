@@ -73,6 +73,8 @@ POINTER = SizeTable(
         "train.muon_momentum": (0.9,) * 5,
         "train.warmup_steps": (10, 10, 30, 30, 30),
         "train.batch_tokens": (288, 384, 512, 1024, 2048),
-        "steps": (130, 650, 2200, 2500, 6000),
+        # At a hundred pairs, each one counts, so a member should miss few. At twenty, time counts.
+        "train.folds": (4, 8, 4, 4, 4),
+        "steps": (130, 330, 2200, 2500, 6000),  # of each member
     },
 )

@@ -1,0 +1,125 @@
+"""Learning from a few examples, and knowing which answers to believe. All with default settings.
+
+python benchmarks/few_examples.py rewrites 20      # the held-out rewrites, from 20 examples
+python benchmarks/few_examples.py spoiled          # are 3 spoiled targets of 100 listed?
+python benchmarks/few_examples.py codes            # are inputs of another shape marked?
+python benchmarks/few_examples.py calibration test RUN ...
+"""
+
+import statistics
+import string
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+
+from rewrites import HELD_OUT, Pair, draw
+
+from transformer_cli import load, train
+from transformer_cli.api.model import Model
+
+TESTS = 200
+BINS = 10
+
+Outcome = tuple[float, bool]  # an output's confidence, and whether it was right
+
+
+@contextmanager
+def trained_on(pairs: Sequence[Pair]) -> Iterator[Model]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "pairs.tsv")
+        path.write_text("".join("\t".join(pair) + "\n" for pair in pairs), "utf-8")
+        columns = {"task.train.columns": [[1, 2], 3]} if len(pairs[0]) == 3 else {}
+        yield train(path, columns, out=Path(folder, "run"))
+
+
+def outcomes(model: Model, pairs: Sequence[Pair]) -> list[Outcome]:
+    results = model.decode("\t".join(pair[:-1]) for pair in pairs)
+    return [
+        (result.confidence or 0.0, result.output == pair[-1])
+        for result, pair in zip(results, pairs, strict=True)
+    ]
+
+
+def show_calibration(found: Sequence[Outcome]) -> None:
+    """The expected calibration error: the gap between confidence and accuracy, bin by bin."""
+    gaps: dict[int, float] = defaultdict(float)
+    for confidence, is_right in found:
+        gaps[min(int(confidence * BINS), BINS - 1)] += confidence - is_right
+    error = sum(map(abs, gaps.values())) / len(found)
+    sure = [is_right for confidence, is_right in found if confidence >= 0.9]
+    print(f"calibration error {error:.3f} over {len(found):,} outputs; ", end="")
+    print(f"of the {len(sure):,} at 0.9 or more, {sum(sure) / max(1, len(sure)):.1%} are right")
+
+
+def rewrites(count: str) -> None:
+    found: list[Outcome] = []
+    for rewrite in HELD_OUT:
+        examples, tests = draw(rewrite, int(count), TESTS, seed=0)
+        with trained_on(examples) as model:
+            found += outcomes(model, tests)
+        print(f"{rewrite.__name__}: {statistics.mean(ok for _, ok in found[-TESTS:]):.1%}")
+    print(f"mean from {count} examples: {statistics.mean(ok for _, ok in found):.1%}")
+    show_calibration(found)
+
+
+def spoiled(*names: str) -> None:
+    for rewrite in HELD_OUT:
+        if names and rewrite.__name__ not in names:
+            continue
+        examples, _ = draw(rewrite, 100, 0, seed=0)
+        random = Random(rewrite.__name__)
+        rows = random.sample(range(100), 3)
+        for row in rows:
+            examples[row] = (*examples[row][:-1], with_a_slip(examples[row][-1], random))
+        with trained_on(examples) as model:
+            listed = {suspect.line - 1 for suspect in model.suspects()}
+        print(f"{rewrite.__name__}: {len(listed.intersection(rows))} of 3, in {len(listed)} listed")
+
+
+def with_a_slip(text: str, random: Random) -> str:
+    """One character is lost, doubled or mistyped."""
+    place = random.choice([place for place, character in enumerate(text) if character != " "])
+    wrong = random.choice([other for other in "aeo17" if other != text[place]])
+    slips = [text[place] * 2, wrong, *[""] * (len(text) > 1)]
+    return text[:place] + random.choice(slips) + text[place + 1 :]
+
+
+def codes() -> None:
+    random = Random(0)
+
+    def code(letters: int, digits: int, mark: str = "-") -> Pair:
+        name = "".join(random.choices(string.ascii_uppercase, k=letters))
+        number = "".join(random.choices(string.digits, k=digits))
+        return f"{name}{mark}{number}", f"{number}/{name}"
+
+    shapes = [(2, 5), (4, 5), (3, 3), (3, 7), (6, 2), (3, 5, ""), (3, 5, " "), (3, 5, "--")]
+    with trained_on([code(3, 5) for _ in range(30)]) as model:
+        print(f"held-out rows right: {model.evaluate().exact_match:.1%}")
+        ordinary = model.decode(code(3, 5)[0] for _ in range(400))
+        others = [code(*shape) for shape in shapes for _ in range(50)]
+        results = zip(model.decode(source for source, _ in others), others, strict=True)
+    wrong = [result for result, (_, target) in results if result.output != target]
+    for name, group in [("ordinary inputs", ordinary), ("wrong answers on other shapes", wrong)]:
+        print(f"{name}: {sum(own.is_doubtful for own in group)} of {len(group)} are marked")
+
+
+def calibration(split: str, *runs: str) -> None:
+    found: list[Outcome] = []
+    for run in runs:
+        model = load(run)
+        examples = model.translator.examples(split, None)
+        results = zip(model.decode(example.source for example in examples), examples, strict=True)
+        own = [(result.confidence, result.output in e.references) for result, e in results]
+        print(f"{run}: {statistics.mean(ok for _, ok in own):.1%} right; ", end="")
+        show_calibration(own)
+        found += own
+    show_calibration(found)
+
+
+if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (rewrites, spoiled, codes, calibration)}
+    measures[sys.argv[1]](*sys.argv[2:])
