@@ -175,3 +175,32 @@ def test_memory_does_not_grow_with_the_rows(copy_run):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.3 * peaks[1]
+
+
+def test_a_sheet_is_filled_in_checked_and_trained_on_again(cli):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["id", "phone", "clean"])
+    for row in range(10, 18):
+        workbook.active.append([row, f"55.{row}", f"55-{row}"])
+    workbook.save("phones.xlsx")
+    cli("train", "phones.xlsx", "--set", "train.steps=1")
+
+    workbook.active.append(
+        [18, "55.18"]
+    )  # a new row leaves the pairs, and so the run, as they were
+    workbook.save("phones.xlsx")
+    cli("decode", "phones.xlsx", "--input", "phones.xlsx", "--to", "checked.xlsx")
+    assert "'55.10' → '55-10'" in cli("train", "checked.xlsx", "--dry-run").out
+
+    workbook.active["C10"] = "55-18"
+    workbook.save("phones.xlsx")
+    assert "the data has changed" in cli("decode", "phones.xlsx", "55.19", status=2).err
+
+
+def test_a_header_is_found_above_a_column_that_is_mostly_empty(refused):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["phone", "clean", "notes"])
+    for row in range(10, 18):
+        workbook.active.append([f"55.{row}", f"55-{row}", *["call"] * (row == 12)])
+    workbook.save("notes.xlsx")
+    assert "1: phone, as in '55.12'" in refused("train", "notes.xlsx", "--dry-run")

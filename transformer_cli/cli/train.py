@@ -65,7 +65,8 @@ def train(
     frozen: Annotated[Path | None, Option(hidden=True, help="A sweep's copy of CONFIG.")] = None,
 ) -> None:
     """Train a model and store it in a run folder."""
-    if rank_and_count()[0]:
+    rank, _ = rank_and_count()
+    if rank > 0:  # under torchrun, rank 0 reads the config and tells the others
         from transformer_cli.training.assisting import assist
 
         with stop_on_signals() as stop:

@@ -24,7 +24,8 @@ def is_header(top: Cells, below: Sequence[Cells]) -> bool:
         return False
     if all(map(GENERAL_NAME.fullmatch, names.values())):
         return True
-    rows = [row.cells for row in below[:COMPARED_ROWS] if len(row.cells) > max(names)]
+    # In a workbook, a row ends at its last filled cell.
+    rows = [row.cells + [""] * (len(top.cells) - len(row.cells)) for row in below[:COMPARED_ROWS]]
     if len(rows) < FEWEST_ROWS:
         return False
     columns = ((name, [row[column] for row in rows]) for column, name in names.items())

@@ -9,7 +9,7 @@ from pathlib import Path
 from transformer_cli.config.schema import Layout
 from transformer_cli.data.headers import SOURCE_NAMES, TARGET_NAMES, is_header
 from transformer_cli.data.tables.opening import open_table
-from transformer_cli.data.tables.table import Cells, Table, Unreadable
+from transformer_cli.data.tables.table import ANSWER_COLUMNS, Cells, Table, Unreadable
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.system.files import read_lines
 from transformer_cli.text.columns import BETWEEN_TAGS, sorted_tags
@@ -135,8 +135,8 @@ def _find_header(
 
 def _check_widths(rows: Sequence[Cells], table: Table) -> None:
     """A row with more or fewer delimiters than the rest would put its cells in wrong columns."""
-    if table.delimiter == "column":
-        return  # a workbook's cells know their columns
+    if not table.cells_can_shift:
+        return
     # Columns at the end that are empty throughout, as from a stray delimiter, do not count.
     used = max(n for row in rows for n, cell in enumerate(row.cells, start=1) if cell.strip())
     widths = [min(len(row.cells), max(used, 2)) for row in rows]
@@ -193,6 +193,8 @@ class _ColumnChooser:
     def _only_two(self, besides: list[int]) -> tuple[int, int]:
         """Where nothing else could be meant."""
         used = [n for n in range(self._width) if n not in besides and self._holds_text(n)]
+        if self.names and tuple(self.names[-3:]) == ANSWER_COLUMNS:  # a table that `decode` wrote
+            used = [column for column in used if column < len(self.names) - 3]
         if self.names and len(used) > 2:
             used = [column for column in used if not ID_NAME.fullmatch(self._name(column))]
         if len(used) == 1 and used[0] + 1 < self._width:
@@ -225,7 +227,7 @@ class _ColumnChooser:
         columns = f"--set '{self.key}.columns="
         return InputError(
             f"{message} Say how to use them, by name or by number:",
-            f"{columns}[{first}, {second}]' --set {self.key}.features={third}  # tags, as in N;PL",
+            f"{columns}[{first}, {second}]' --set {self.key}.features={third}  # {third} has tags",
             f"{columns}[[{first}, {second}], {third}]'  # two inputs, then the target",
             f"{columns}[{first}, {second}]'  # a source and its target, and no more",
         )

@@ -8,7 +8,7 @@ import math
 
 from transformer_cli.runs.record import Calibration
 
-UNUSUAL_CEILING = 0.3  # held-out rows say nothing about an input that is unlike them all
+UNUSUAL_FACTOR = 0.3  # held-out rows say nothing about an input that is unlike them all
 DOUBTFUL = 0.8  # below this, a table marks the output
 
 

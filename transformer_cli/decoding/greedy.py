@@ -37,5 +37,5 @@ def greedy_search(
             # Finished sentences leave the batch, so that later steps cost less.
             rest = (~done).nonzero().squeeze(1)
             sentences, prefixes, totals = sentences[rest], prefixes[rest], totals[rest]
-            stepper.keep(rest, rest)
+            stepper.keep(hypotheses=rest, sentences=rest)  # each sentence has one hypothesis
     return [found[sentence] for sentence in range(count)]

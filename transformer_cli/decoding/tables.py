@@ -10,7 +10,7 @@ from transformer_cli.config.schema import Layout
 from transformer_cli.data.input_columns import find_inputs
 from transformer_cli.data.readers import Label, joined_inputs, texts_of
 from transformer_cli.data.tables.opening import JSON_SUFFIXES, open_table
-from transformer_cli.data.tables.table import Cells
+from transformer_cli.data.tables.table import ANSWER_COLUMNS, Cells
 from transformer_cli.data.tables.writing import WRITERS, NewCells
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_stream
@@ -20,7 +20,6 @@ from transformer_cli.runs.files import check_can_write
 from transformer_cli.system.files import content_suffix, read_lines, replacing
 from transformer_cli.text.preprocessor import Preprocessor
 
-NEW_COLUMNS = ("output", "confidence", "unusual")
 TABLE_SUFFIXES = (".csv", ".xlsx", *JSON_SUFFIXES)
 TOP_ROWS = 200  # enough to find the header
 
@@ -86,7 +85,7 @@ class InputTable:
         names: list[str] = []
         # In JSON Lines, the column `output.text` shows that the key `output` is taken.
         taken = {name.partition(".")[0] for name in self.table.names or [] if "." in name}
-        for number, name in enumerate([*own, *NEW_COLUMNS], start=1):
+        for number, name in enumerate([*own, *ANSWER_COLUMNS], start=1):
             name = name or str(number)
             candidates = (name if copy == 1 else f"{name}_{copy}" for copy in count(1))
             names.append(next(candidate for candidate in candidates if candidate not in taken))
@@ -134,7 +133,7 @@ class InputTable:
         if row.is_blank or (self.header and row.line <= self.header.line):
             return None, None
         is_too_wide = "".join(row.cells[self._usual_width :]).strip()
-        if is_too_wide and self.table.delimiter != "column":
+        if is_too_wide and self.table.cells_can_shift:
             return None, f"it has {len(row.cells)} cells, and the first row {self._usual_width}"
         try:
             texts = texts_of(row, self.columns, self.table.path)

@@ -14,7 +14,7 @@ from transformer_cli.config.schema import Config
 from transformer_cli.data.examples import Example
 from transformer_cli.data.lengths import Lengths
 from transformer_cli.decoding.backend import Backend, Request
-from transformer_cli.decoding.confidence import DOUBTFUL, UNUSUAL_CEILING, chance_of_being_right
+from transformer_cli.decoding.confidence import DOUBTFUL, UNUSUAL_FACTOR, chance_of_being_right
 from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.runs.folder import Run
@@ -156,7 +156,8 @@ class Translator:
         """`found` has the outputs for each of the line's sentences."""
         outputs = [self._output(line, choice, search) for choice in _best_choices(found, search)]
         longest = max((len(source.ids) for source in line.sources), default=0)
-        length = self.task.length(text, max(0, longest - self.preprocessor.copies))
+        start_markers = 1 if self.preprocessor.copies else 0  # a pointer's source begins with <s>
+        length = self.task.length(text, max(0, longest - start_markers))
         best = [hypotheses[0] for hypotheses in found]
         unusual = self.preprocessor.unusual(line)
         if self.run and not self.preprocessor.profiles and length >= self.trained_lengths.stop:
@@ -191,7 +192,7 @@ class Translator:
             chance *= own.finished * chance_of_being_right(
                 self.calibration, own.logprob, own.tokens
             )
-        return chance * UNUSUAL_CEILING if is_unusual else chance
+        return chance * UNUSUAL_FACTOR if is_unusual else chance
 
 
 def _best_choices(found: list[list[Hypothesis]], search: Search) -> list[tuple[Hypothesis, ...]]:

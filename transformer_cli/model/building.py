@@ -12,7 +12,6 @@ from transformer_cli.model.embeddings import ClassEmbeddings, Embeddings
 from transformer_cli.model.generator import Generator
 from transformer_cli.model.layers import FeedForward
 from transformer_cli.model.pointer import Pointer
-from transformer_cli.model.pointer_moves import KINDS, MATCHES, ONE_TO_THE_RIGHT
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.model.vocabulary import Vocabulary
 
@@ -46,7 +45,7 @@ def build_model(config: ModelConfig, vocabulary: Vocabulary, longest: int) -> Tr
     ablate(model)
     _initialize(model, config.quiet_start)
     if isinstance(generator, Pointer):
-        _start_by_copying(model, generator)
+        _initialize_for_copying(model, generator)
     return model
 
 
@@ -70,13 +69,8 @@ def _initialize(model: Transformer, quiet_start: bool) -> None:
 
 
 @torch.no_grad()
-def _start_by_copying(model: Transformer, pointer: Pointer) -> None:
-    """A fresh pointer leans toward moving one place to the right and copying."""
-    pointer.decisions.weight.mul_(0.2)
-    bias = pointer.decisions.bias.zero_()
-    bias[ONE_TO_THE_RIGHT] = 1
-    bias[KINDS : KINDS + MATCHES] = -1.5  # so that a search gets some way before it stops
-    bias[KINDS + MATCHES + 1] = 1
+def _initialize_for_copying(model: Transformer, pointer: Pointer) -> None:
+    pointer.lean_toward_copying()
     # A letter that training never shows should stay as one whose vector is hidden: near zero.
     for embeddings in (model.encoder.embeddings, model.decoder.embeddings):
         assert isinstance(embeddings, ClassEmbeddings)

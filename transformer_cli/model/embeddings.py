@@ -46,7 +46,7 @@ class ClassEmbeddings(Embeddings):
     def __init__(
         self, config: ModelConfig, vocabulary: int, longest: int, classes: list[CharacterClass]
     ) -> None:
-        """`classes` goes on past the vocabulary, with those of the spare ids."""
+        """`classes` goes on past the vocabulary, with those of the spare ids (see pointer.py)."""
         super().__init__(config, vocabulary, longest)
         # A capital is a letter too, so a model that never saw one still treats it as a letter.
         rows = [

@@ -12,6 +12,9 @@ distribution over positions, move it, and weigh it by each position's chance of 
 This is the exact hard attention of Wu and Cotterell (2019), with copying and with moves backward.
 
 A pointer may also be in one of a few `states`, such as "first pass" and "second pass".
+
+A source token that the vocabulary lacks gets a *spare id*, past the vocabulary's end, so that it
+can be copied all the same. text/copying.py hands those out.
 """
 
 from dataclasses import dataclass
@@ -23,11 +26,20 @@ from torch.nn import functional
 
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.generator import OutputLayer
-from transformer_cli.model.pointer_moves import KINDS, MATCHES, TINY, Moves, move, plan_moves
+from transformer_cli.model.pointer_moves import (
+    KINDS,
+    MATCHES,
+    ONE_TO_THE_RIGHT,
+    TINY,
+    Moves,
+    move,
+    plan_moves,
+)
 from transformer_cli.model.vocabulary import CopyTable
 
 WIDTH = 32  # of the vector that joins a decoder state with a source position
-WAYS = 3  # to write: generate, copy, and copy in the other case
+WAYS = 3  # how many there are to write: generate, copy, and copy in the other case
+COPY = 1
 LEAST_CHANCE = 1e-12  # of any token, so that the loss is finite and the pointer is never lost
 # A fresh pointer tends to keep its state, and learns only slowly when to change it. Otherwise
 # training settles on a single state before it has found a use for the others.
@@ -82,6 +94,17 @@ class Pointer(OutputLayer):
         self.projection = nn.Linear(config.d_model, vocabulary)
         self.source_projection = nn.Linear(config.d_model, vocabulary, bias=False)
         self.dropout = nn.Dropout(config.dropout)
+
+    @torch.no_grad()
+    def lean_toward_copying(self) -> None:
+        """Has a fresh pointer prefer to move one place to the right and copy."""
+        self.decisions.weight.mul_(0.2)  # so that the biases outweigh the random weights
+        kinds, matches, ways, _ = self.decisions.bias.zero_().split(
+            [KINDS, MATCHES, WAYS, self.states]
+        )
+        kinds[ONE_TO_THE_RIGHT] = 1
+        matches.fill_(-1.5)  # so that a search gets some way before it stops
+        ways[COPY] = 1
 
     def start(self, src: Tensor, memory: Tensor, src_mask: Tensor) -> PointerState:
         """`src` begins with <s>, on which the pointer stands at first."""

@@ -20,8 +20,8 @@ from torch.nn import functional
 REACH = 2  # the longest step
 STEPS = 2 * REACH + 1  # from REACH places on the left to REACH on the right
 ONE_TO_THE_RIGHT = REACH + 1
-KINDS = STEPS + 4  # then come the two searches and the two restarts
-MATCHES = 4  # each of those four has its own idea of a match
+KINDS = STEPS + 4  # how many moves there are: the steps, two searches and two restarts
+MATCHES = 4  # each of the last four has its own idea of a match
 
 IMPOSSIBLE = -1e4  # as a logit. With -inf, the gradient would be NaN.
 TINY = 1e-30  # as a probability, so that its logarithm is finite

@@ -79,6 +79,11 @@ class Run:
         return run
 
     @property
+    def is_being_extended(self) -> bool:
+        """Whether this finished run is being trained further, and stands in until that ends."""
+        return self.store != self.path
+
+    @property
     def settings(self) -> Settings:
         return settings_of(self.config)
 

@@ -38,7 +38,7 @@ def find_run(model: str, overrides: Sequence[str] = ()) -> tuple[Run, list[str]]
     require_plugins(run.record, run.path)
     if not run.record.result and not is_export(run.path):
         remarks.append("it is unfinished, so these are the weights of its last checkpoint")
-    if run.store != run.path:
+    if run.is_being_extended:
         remarks.append("these are its finished weights, from before an extension that is under way")
     return run, remarks
 

@@ -2,6 +2,9 @@
 
 It is if three things hold: nothing rules it out (`obstacle`), it has the same parent or none, and
 it has the settings that the user wrote. Defaults play no part, since a release may change them.
+
+A run records those settings twice: `written` is what the user's config files set, and `given` is
+that with the --set options on top. The options are the last of a recipe's layers.
 """
 
 from dataclasses import dataclass
@@ -75,19 +78,21 @@ class WantedRun:
         ours, theirs = self.origin, run.record.origin
         if self.obstacle(run) or (ours.extends, ours.written) != (theirs.extends, theirs.written):
             return False
-        asked = self._stacked(self.recipe.layers[-1:])
-        given = theirs.given or {}
+        options = self._stacked(self.recipe.layers[-1:])
+        # An option counts if the run has that value, or was given it, as with `auto`.
+        given = (theirs.given or {}).items()
         return all(
-            own in (run.settings.get(key), given.get(key, ...)) for key, own in asked.items()
+            run.settings.get(key) == own or (key, own) in given for key, own in options.items()
         )
 
     def unlike(self, run: Run) -> list[str]:
         """The run's settings that differ from those which the config names today."""
         # A fine-tuned run has its parent's shape, which is no difference worth telling.
-        spelled = self.recipe.written if run.record.parent else self.settings
-        named = {key for key in spelled if self.settings.get(key) != "auto"}
-        shown = named | (run.record.origin.given or {}).keys()
-        keys = [key for key in self._differing_keys(run) if key in shown and key in run.settings]
+        our_keys = self.recipe.written if run.record.parent else self.settings
+        worth_telling = {key for key in our_keys if self.settings.get(key) != "auto"}
+        worth_telling |= (run.record.origin.given or {}).keys()
+        keys = [key for key in self._differing_keys(run) if key in worth_telling]
+        keys = [key for key in keys if key in run.settings]
         return [f"{key}={run.settings[key]}" for key in keys]
 
     def _other_data(self, run: Run) -> str | None:
@@ -96,7 +101,20 @@ class WantedRun:
             return "the config's data cannot be read"
         if theirs is None:
             return "its data cannot be checked"
-        return None if ours == theirs else "it was trained on other data, or the data has changed"
+        if ours == theirs or self._has_same_pairs(run):
+            return None
+        return "it was trained on other data, or the data has changed"
+
+    def _has_same_pairs(self, run: Run) -> bool:
+        """A spreadsheet that was saved again, or got rows with no target, has only other bytes."""
+        on_our_files = run.with_files(self.settings)
+        if on_our_files.task.files() != run.task.files():
+            return False  # and reading a corpus for every other run would be slow
+        try:
+            on_our_files.task.check_unchanged()
+        except InputError:
+            return False
+        return True
 
     def _has_settings_of(self, run: Run) -> bool:
         """The run was started from the same words, or from words that mean the same today."""

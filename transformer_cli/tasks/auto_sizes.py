@@ -61,7 +61,7 @@ def choose_folds(
         )
         even = 2 * round(folds / 2)  # so that two cores finish together
         yield Choice({"train.folds": even}, reason)
-    yield Choice({"train.folds": 1}, "")
+    yield Choice({"train.folds": 1}, "")  # the first choice for a key wins
 
 
 def choose_sizes(
@@ -71,35 +71,35 @@ def choose_sizes(
     tokens = sum(pair.width for pair in pairs)
     if settings["model.pointer"]:
         count = len({(tuple(pair.source), tuple(pair.target)) for pair in pairs})
-        recipe, amount = size_tables.POINTER.blend(count), f"{count:,} pairs"
+        sizes, amount = size_tables.POINTER.blend(count), f"{count:,} pairs"
     else:
         table = size_tables.SENTENCES if preprocessor.is_prose else size_tables.STRINGS
-        recipe, amount = table.blend(tokens), f"{tokens:,} training tokens"
+        sizes, amount = table.blend(tokens), f"{tokens:,} training tokens"
     for key in GENTLER if has_parent else ():
-        recipe[key] *= FINE_TUNING_PROSE if preprocessor.is_prose else FINE_TUNING_STRINGS
+        sizes[key] *= FINE_TUNING_PROSE if preprocessor.is_prose else FINE_TUNING_STRINGS
     can_hallucinate = settings["task.augment"] and preprocessor.is_shared
     if not can_hallucinate:
-        recipe["train.hallucination"] = 0
+        sizes["train.hallucination"] = 0
 
-    yield Choice(_shape(recipe, settings), f"{amount} can teach a model of this size")
+    yield Choice(_shape(sizes, settings), f"{amount} can teach a model of this size")
     noise = ("model.dropout", "model.token_dropout", "train.weight_decay", "train.hallucination")
     yield Choice(
-        {key: round(recipe[key], 2) for key in noise if recipe[key]},
+        {key: round(sizes[key], 2) for key in noise if sizes[key]},
         "the less data, the more it must be kept from learning it by heart",
     )
     yield Choice(dict.fromkeys(noise, 0.0), "")
-    yield Choice(_optimiser(recipe, settings, pairs), "these suit a model of that width")
+    yield Choice(_optimiser(sizes, settings, pairs), "these suit a model of that width")
     if len(preprocessor.target) > 2 * SHORTLIST and not settings["model.pointer"]:
         yield Choice({"train.shortlist": SHORTLIST}, "a large vocabulary trains faster by samples")
     untold = {
         "model.tie_embeddings": preprocessor.is_shared or preprocessor.is_prose,
         "model.neighbours": settings["model.pointer"],
         "train.shortlist": 0,
-        "train.warmup_steps": round(recipe["train.warmup_steps"]),
-        "train.label_smoothing": round(recipe["train.label_smoothing"], 2),
+        "train.warmup_steps": round(sizes["train.warmup_steps"]),
+        "train.label_smoothing": round(sizes["train.label_smoothing"], 2),
     }
     yield Choice(untold, "")
-    yield Choice(_length(recipe, settings, pairs), "more would gain little")
+    yield Choice(_length(sizes, settings, pairs), "more would gain little")
 
 
 def choose_validation(data: TrainingData, has_parent: bool, has_patience: bool) -> Iterator[Choice]:
@@ -124,40 +124,40 @@ def choose_validation(data: TrainingData, has_parent: bool, has_patience: bool) 
         yield Choice({"train.best_by": "last"}, f"{unseen} unseen examples are too few to go by")
 
 
-def _shape(recipe: dict[str, float], settings: Settings) -> Settings:
+def _shape(sizes: dict[str, float], settings: Settings) -> Settings:
     d_model = settings["model.d_model"]
     if d_model == "auto":
         multiple = math.lcm(16, 2 * settings["model.heads"])  # rotary positions need even heads
-        d_model = max(1, round(recipe["model.d_model"] / multiple)) * multiple
+        d_model = max(1, round(sizes["model.d_model"] / multiple)) * multiple
     return {
         "model.d_model": d_model,
-        "model.d_ff": round(recipe["widening"]) * d_model,
-        "model.encoder_layers": round(recipe["model.encoder_layers"]),
-        "model.decoder_layers": round(recipe["model.decoder_layers"]),
+        "model.d_ff": round(sizes["widening"]) * d_model,
+        "model.encoder_layers": round(sizes["model.encoder_layers"]),
+        "model.decoder_layers": round(sizes["model.decoder_layers"]),
     }
 
 
-def _optimiser(recipe: dict[str, float], settings: Settings, pairs: Sequence[Pair]) -> Settings:
+def _optimiser(sizes: dict[str, float], settings: Settings, pairs: Sequence[Pair]) -> Settings:
     # The tables' rates are too high for a wider model than theirs, or for AdamW throughout.
-    scale = min(1, recipe["model.d_model"] / settings["model.d_model"])
+    scale = min(1, sizes["model.d_model"] / settings["model.d_model"])
     if settings["train.optimizer"] == "adamw":
         scale /= 4
     return {
-        "train.lr": float(f"{recipe['train.lr'] * scale:.2g}"),
-        "train.muon_lr": float(f"{recipe['train.muon_lr'] * scale:.2g}"),
-        "train.muon_momentum": round(recipe["train.muon_momentum"], 2),
-        "train.batch_tokens": _batch_tokens(recipe, pairs),
+        "train.lr": float(f"{sizes['train.lr'] * scale:.2g}"),
+        "train.muon_lr": float(f"{sizes['train.muon_lr'] * scale:.2g}"),
+        "train.muon_momentum": round(sizes["train.muon_momentum"], 2),
+        "train.batch_tokens": _batch_tokens(sizes, pairs),
     }
 
 
-def _batch_tokens(recipe: dict[str, float], pairs: Sequence[Pair]) -> int:
+def _batch_tokens(sizes: dict[str, float], pairs: Sequence[Pair]) -> int:
     fewest = FEWEST_IN_A_BATCH * mean(pair.width for pair in pairs)
-    return 32 * round(max(recipe["train.batch_tokens"], fewest) / 32)
+    return 32 * round(max(sizes["train.batch_tokens"], fewest) / 32)
 
 
-def _length(recipe: dict[str, float], settings: Settings, pairs: Sequence[Pair]) -> Settings:
+def _length(sizes: dict[str, float], settings: Settings, pairs: Sequence[Pair]) -> Settings:
     folds = settings["train.folds"]
     trained_share = 1 if folds == 1 else (folds - 1) / folds
     tokens = trained_share * sum(pair.width for pair in pairs)
-    steps_per_epoch = max(1, round(tokens / _batch_tokens(recipe, pairs)))
-    return {"train.epochs": max(FEWEST_EPOCHS, round(recipe["steps"] / steps_per_epoch))}
+    steps_per_epoch = max(1, round(tokens / _batch_tokens(sizes, pairs)))
+    return {"train.epochs": max(FEWEST_EPOCHS, round(sizes["steps"] / steps_per_epoch))}

@@ -56,10 +56,10 @@ def learn_preprocessor(
         normalizer = learn_normalization(usable, copies and kinds[0] == kinds[1])
     rules = Rules(normalizer)
     if columns.count == 1:
-        rules = learn_rules(usable, kinds, normalizer, hide=augment and not copies)
+        rules = learn_rules(usable, kinds, normalizer, allow_placeholders=augment and not copies)
     rows = training_rows(own, rules, augment)
     if rules.placeholders and not shows_placeholders(rows):
-        rules = learn_rules(usable, kinds, normalizer, hide=False)
+        rules = learn_rules(usable, kinds, normalizer, allow_placeholders=False)
         rows = training_rows(own, rules, augment)
 
     texts = as_plain_text(rows, columns, max_length) or usable

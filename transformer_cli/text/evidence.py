@@ -2,7 +2,7 @@
 
 A rule that helps one task breaks another. Splitting a line into sentences suits a translator, and
 ruins a model that answers a question about the sentence before it. So a rule is on only if the
-user's own pairs support it, and hardly any go against it. These are all the thresholds for that.
+user's own pairs support it, and hardly any go against it. Every rule shares these thresholds.
 """
 
 from collections import Counter

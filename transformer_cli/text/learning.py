@@ -20,6 +20,7 @@ from transformer_cli.text.rules import Rules
 from transformer_cli.text.segmentation import learn_sentence_splitter, learn_word_splitter
 from transformer_cli.text.truecasing import learn_truecaser
 
+WORDS = ("word", "bpe")  # the tokenizers that read words, and not single characters
 SAMPLE = 5000  # pairs enough to tell what the text is like
 FEWEST_PLACEHOLDER_ROWS = 100  # from fewer, a model does not learn to carry a placeholder over
 
@@ -29,24 +30,25 @@ def learn_normalization(rows: Sequence[Row], copies: bool) -> Normalizer:
 
 
 def learn_rules(
-    rows: Sequence[Row], kinds: tuple[str, str], normalizer: Normalizer | None, hide: bool
+    rows: Sequence[Row],
+    tokenizers: tuple[str, str],
+    normalizer: Normalizer | None,
+    allow_placeholders: bool,
 ) -> Rules:
-    """`kinds` are the tokens of the two sides. Without a `normalizer`, text is read as typed.
-
-    `hide` allows placeholders.
-    """
-    rules = _typed_text_rules(rows, kinds, normalizer) if normalizer else Rules()
+    """`tokenizers` names those of the two sides. Without a `normalizer`, text is read as typed."""
+    rules = _typed_text_rules(rows, tokenizers, normalizer) if normalizer else Rules()
     rows = [row for row in _cleaned(rows, rules) if row.source]
-    if kinds[0] not in ("word", "bpe") or not rows or not (normalizer or hide):
+    if tokenizers[0] not in WORDS or not rows or not (normalizer or allow_placeholders):
         return rules
     sample = evenly_spaced(rows, SAMPLE)
     translations = count_translations(sample)
-    copied = _learn_placeholders(rows, is_translation=bool(translations))
+    placeholders = _learn_placeholders(rows, is_translation=bool(translations))
     if normalizer:
-        numbers = bool(copied and "number" in copied.kinds)
-        pass_through = learn_pass_through(sample, translations, numbers, bool(hide and copied))
+        numbers = bool(placeholders and "number" in placeholders.kinds)
+        uses_placeholders = bool(allow_placeholders and placeholders)
+        pass_through = learn_pass_through(sample, translations, numbers, uses_placeholders)
         rules = replace(rules, pass_through=pass_through)
-    return replace(rules, placeholders=copied) if hide else rules
+    return replace(rules, placeholders=placeholders) if allow_placeholders else rules
 
 
 def inherit_rules(parent: Rules, rows: Sequence[Row]) -> Rules:
@@ -58,7 +60,8 @@ def inherit_rules(parent: Rules, rows: Sequence[Row]) -> Rules:
     rules = replace(
         parent, normalization=normalizer, placeholders=_inherited_placeholders(parent, rows)
     )
-    return replace(rules, **dict.fromkeys(_refuted_rules(rules, rows)))
+    switched_off = dict.fromkeys(_refuted_rules(rules, rows), None)
+    return replace(rules, **switched_off)
 
 
 def training_rows(rows: Sequence[Row], rules: Rules, augment: bool) -> list[Row]:
@@ -82,16 +85,19 @@ def _by_column(change: Callable[[str], str], source: str) -> str:
     return "\t".join(map(change, source.split("\t")))
 
 
-def _typed_text_rules(rows: Sequence[Row], kinds: tuple[str, str], normalizer: Normalizer) -> Rules:
+def _typed_text_rules(
+    rows: Sequence[Row], tokenizers: tuple[str, str], normalizer: Normalizer
+) -> Rules:
     rows = [row for row in _cleaned(rows, Rules(normalizer)) if row.source]
     if not rows:
         return Rules(normalizer)
     sample = evenly_spaced(rows, SAMPLE)
     rules = Rules(normalizer, sentence_splitting=learn_sentence_splitter(rows))
-    if kinds[0] in ("word", "bpe"):
+    source, target = tokenizers
+    if source in WORDS:
         truecaser, spacer = learn_truecaser(rows, sample), learn_spacer(sample)
         return replace(rules, truecasing=truecaser, punctuation_spacing=spacer)
-    return replace(rules, word_splitting=learn_word_splitter(rows, kinds[0] == kinds[1]))
+    return replace(rules, word_splitting=learn_word_splitter(rows, source == target))
 
 
 def _learn_placeholders(rows: Sequence[Row], is_translation: bool) -> Placeholders | None:
@@ -129,8 +135,8 @@ def _refuted_rules(parent: Rules, rows: Sequence[Row]) -> list[str]:
     return refuted
 
 
-def _is_changed(row: Row, rules: Rules, has_placeholders: bool) -> bool:
+def _is_changed(row: Row, rules: Rules, puts_strings_back: bool) -> bool:
     read = [rules.respelled(rules.cleaned(text)) for text in rules.split(row.source).texts]
     taken_out = rules.strings_to_hide(row.source)
-    is_lost = any(string not in row.target or not has_placeholders for string in taken_out)
+    is_lost = any(string not in row.target or not puts_strings_back for string in taken_out)
     return is_lost or read != [row.source]

@@ -33,6 +33,7 @@ class MemberTraining:
     def finish_all(self, run: Run, first: Trainer) -> list[Progress]:
         """`first` is member 0's. Those that a worker has taken are waited for."""
         done = {0: self.finish(Member(run, 0), first, wait=True)}
+        # First train each member that is free, and then wait for those that a worker has.
         for wait in (False, True):
             for member in members_of(run):
                 try:

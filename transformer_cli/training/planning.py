@@ -72,8 +72,8 @@ def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
     config = _adjusted_config(run, overrides)
     changed = _changes(run, config)
 
-    is_extending = finished.store != run.store
-    gives_up = is_extending and not _changes(finished, config).keys() & LENGTH_KEYS
+    has_former_length = not _changes(finished, config).keys() & LENGTH_KEYS
+    gives_up = finished.is_being_extended and has_former_length
     if gives_up:
         run, config = finished, finished.with_files(settings_of(config)).config
     elif run.record.result and changed and not changed.keys() & LENGTH_KEYS:

@@ -115,7 +115,7 @@ def _settle(plan: Plan, run: Run, ranks: Ranks) -> Run:
 def _offer_ways_on(error: Interrupted | WorkError, run: Run) -> None:
     ways = {} if isinstance(error, Diverged) else {"go on": run.resume_command}
     finished = Run.open(run.path)
-    if finished.store != run.store:
+    if finished.is_being_extended:
         key = next(key for key in LENGTH_KEYS if key in finished.settings)
         ways["give up the extension"] = f"{run.resume_command} --set {key}={finished.settings[key]}"
     if ways:

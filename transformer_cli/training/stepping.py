@@ -1,4 +1,14 @@
-"""One training step: a batch, its loss, the gradients and the update."""
+"""One training step: a batch, its loss, the gradients and the update.
+
+At heart it is this:
+
+    batch = make_batch(pairs)
+    loss = summed_loss(model, batch) / tokens   # how wrong the model is
+    loss.backward()                             # how each weight would change that
+    optimizer.step()                            # move each weight to lower it
+
+The rest lets a step be shared between processes, split into passes, or dropped on Ctrl-C.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

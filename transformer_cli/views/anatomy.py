@@ -22,7 +22,11 @@ def show_anatomy(anatomy: Anatomy) -> None:
         sizes, axes = "×".join(map(str, shape.sizes)), ", ".join(shape.axes[1:])
         rows.add_row(shape.tensor, Text(sizes, "cyan"), axes, f"{count:,}" if count else "")
     rows.add_row("total", "", "", f"{anatomy.parameters:,}", style="bold")
-    show(rows, "Parameters are summed over the layers. --positions draws the position encoding.")
+    show(
+        rows,
+        "Parameters are summed over the layers. Q, K, V include the map that joins the",
+        "heads; memory and decoder output count layer norms. See also --positions.",
+    )
 
 
 def show_positions(signal: PositionSignal | None) -> None:

@@ -52,7 +52,7 @@ def show_table_summary(summary: TableSummary, format: str) -> None:
     elif format == "table":
         doubts = f"confidence under {DOUBTFUL}, or a reason in {summary.columns[-1]}"
         rows = [
-            ("wrote", f"{summary.file}, with {counted(summary.rows, 'answer')}"),
+            ("wrote", f"{summary.file}, with {counted(summary.rows - summary.failed, 'answer')}"),
             ("new columns", ", ".join(summary.columns)),
             ("to check", f"{summary.doubtful + summary.failed:,} ({doubts})"),
         ]
@@ -87,7 +87,7 @@ class Caveats:
         if counts["long"]:
             note(
                 f"{counted(counts['long'], 'input')} longer than anything trained on "
-                f"(length {self.longest}): expect mistakes."
+                f"(that was up to length {self.longest}): expect mistakes."
             )
         if counts["tags"]:
             note(f"{counted(counts['tags'], 'input')} with a tag that training never had.")

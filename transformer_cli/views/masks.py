@@ -6,7 +6,7 @@ from rich.text import Text
 
 from transformer_cli.inspection.masks import Masks
 from transformer_cli.inspection.verify import TOLERANCE, Check
-from transformer_cli.views.console import facts, show, table
+from transformer_cli.views.console import show, table
 from transformer_cli.views.grids import MASKED, OPEN, Grid, Grids, label, mask_cells
 
 LEGEND = Text.assemble(
@@ -23,9 +23,8 @@ def show_masks(masks: Masks) -> None:
         ]
         if masks.cross:
             grids.append(Grid("cross", target, source, mask_cells(masks.cross[index])))
-        sides = [("source", source), ("target", target)]
-        heading = facts((side, " ".join(map(label, tokens))) for side, tokens in sides)
-        show(Text(f"Sentence {index + 1}", "bold underline"), heading, "", Grids(grids), "")
+        heading = f"Sentence {index + 1}: {' '.join(map(label, source))}"
+        show(Text(heading, "bold underline"), Grids(grids), "")
     shapes = table("mask", "(batch, query, key)", "")
     for kind, shape in masks.shapes.items():
         shapes.add_row(

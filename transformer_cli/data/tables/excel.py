@@ -24,7 +24,7 @@ ESCAPED_CHARACTER = re.compile(r"_x(00[01][0-9A-F])_")  # how a workbook stores 
 
 
 def open_workbook(path: Path) -> Table:
-    return Table(path, lambda: _rows(path), "column")
+    return Table(path, lambda: _rows(path), "column", cells_can_shift=False)
 
 
 def _rows(path: Path) -> Iterator[Cells]:

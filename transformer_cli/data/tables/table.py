@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from transformer_cli.system.files import read_lines
 
+ANSWER_COLUMNS = ("output", "confidence", "unusual")  # what `decode` adds to a table
+
 
 class Cells(NamedTuple):
     line: int
@@ -37,6 +39,7 @@ class Table:
     delimiter: str = ""  # by name
     names: list[str] | None = None  # of the columns, where the format itself gives them
     is_quoted: bool = True  # False where quotes are text like any other
+    cells_can_shift: bool = True  # False where a stray delimiter cannot move a cell
 
 
 Lines = Callable[[], Iterator[str]]
