@@ -6,7 +6,7 @@ task:
 model:
   # No part of this model can tell how long the input is, or where in it a token stands.
   pointer: true            # it walks along the source, by the same few moves at any length
-  pointer_states: 2        # such as "first pass" and "second pass"
+  pointer_states: 4        # such as "first pass" and "second pass"
   cross_attention: false   # a softmax over the whole source would thin out as that grows
   window: 1                # self-attention sees only the neighbours,
   positions: rotary        # and knows only how far away they are

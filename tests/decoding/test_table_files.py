@@ -204,3 +204,10 @@ def test_a_header_is_found_above_a_column_that_is_mostly_empty(refused):
         workbook.active.append([f"55.{row}", f"55-{row}", *["call"] * (row == 12)])
     workbook.save("notes.xlsx")
     assert "1: phone, as in '55.12'" in refused("train", "notes.xlsx", "--dry-run")
+
+
+def test_ids_are_not_taken_for_sources_while_no_target_is_filled_in(refused):
+    Path("new.csv").write_text(
+        "id,phone,clean\n" + "".join(f"{n},55.{n},\n" for n in range(10, 18))
+    )
+    assert "no pair with text on both sides" in refused("train", "new.csv", "--dry-run")

@@ -12,7 +12,7 @@ from transformer_cli import load
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.confidence import chance_of_being_right
 from transformer_cli.evaluation.baselines import interval
-from transformer_cli.evaluation.calibration import coverage, fit_calibration
+from transformer_cli.evaluation.calibration import Outcome, coverage, fit_calibration
 from transformer_cli.evaluation.paired import mcnemar
 
 
@@ -25,24 +25,37 @@ def outputs(*specs):
     return [Example("", ["a"])] * len(specs), decoded
 
 
-def test_confidence_is_fitted_to_how_often_outputs_are_right():
+@pytest.mark.parametrize("members", [1, 4])
+def test_confidence_is_fitted_to_how_often_outputs_are_right(members):
     random = Random(0)
     sure = [random.uniform(0.5, 0.999) for _ in range(4000)]
 
     def truth(chance):  # the model overrates itself
-        return 1 / (1 + math.exp(1 - 0.8 * math.log(chance / (1 - chance))))
+        return 1 / (1 + math.exp(1 - 0.5 * math.log(chance / (1 - chance))))
 
-    specs = [(random.random() < truth(p), {"logprob": math.log(p), "tokens": 5}) for p in sure]
-    calibration = fit_calibration(*outputs(*specs))
+    outcomes = [Outcome(math.log(p), 5, members, random.random() < truth(p)) for p in sure]
+    calibration = fit_calibration(outcomes)
     for chance in (0.6, 0.9, 0.99):
-        fitted = chance_of_being_right(calibration, math.log(chance), 5)
+        fitted = chance_of_being_right(calibration, math.log(chance), 5, members)
         assert fitted == pytest.approx(truth(chance), abs=0.03)
 
 
 def test_a_few_right_answers_do_not_make_it_certain():
-    calibration = fit_calibration(*outputs(*[(True, {"logprob": -0.001, "tokens": 9})] * 5))
-    assert chance_of_being_right(calibration, -0.001, 9) < 0.99
-    assert chance_of_being_right(calibration, -1.0, 9) < 0.8
+    calibration = fit_calibration([Outcome(-0.01, 9, 1, True)] * 5)
+    assert chance_of_being_right(calibration, -0.01, 9) < 0.97
+    assert chance_of_being_right(calibration, -1.0, 9) < 0.5
+
+
+def test_an_ensemble_is_trusted_more_than_a_member_that_is_as_sure(names_run):
+    whole, alone = (load(names_run, member=member).decode(["Tim Ode"])[0] for member in (None, 0))
+    calibration = load(names_run).translator.calibration
+    for result, members in [(whole, 4), (alone, 1)]:
+        expected = chance_of_being_right(calibration, result.logprob, result.tokens, members)
+        assert result.confidence == pytest.approx(expected) and not result.unusual
+    assert (
+        chance_of_being_right(calibration, -1, 9, 4)
+        > chance_of_being_right(calibration, -1, 9) + 0.1
+    )
 
 
 def test_coverage_tells_what_can_be_accepted():

@@ -195,7 +195,7 @@ class _ColumnChooser:
         used = [n for n in range(self._width) if n not in besides and self._holds_text(n)]
         if self.names and tuple(self.names[-3:]) == ANSWER_COLUMNS:  # a table that `decode` wrote
             used = [column for column in used if column < len(self.names) - 3]
-        if self.names and len(used) > 2:
+        if self.names and self._width > 2:
             used = [column for column in used if not ID_NAME.fullmatch(self._name(column))]
         if len(used) == 1 and used[0] + 1 < self._width:
             used.append(used[0] + 1)  # no target is filled in yet

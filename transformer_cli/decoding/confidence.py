@@ -10,6 +10,7 @@ from transformer_cli.runs.record import Calibration
 
 UNUSUAL_FACTOR = 0.3  # held-out rows say nothing about an input that is unlike them all
 DOUBTFUL = 0.8  # below this, a table marks the output
+LARGEST_BONUS = 1.3  # as measured on validation data, for inflection, spelling and rewrites
 
 
 def features(logprob: float, tokens: int) -> tuple[float, float]:
@@ -18,7 +19,16 @@ def features(logprob: float, tokens: int) -> tuple[float, float]:
     return logprob - math.log(-math.expm1(logprob)), math.log(tokens)
 
 
-def chance_of_being_right(calibration: Calibration, logprob: float, tokens: int) -> float:
+def ensemble_bonus(members: int) -> float:
+    """Added to the log-odds. Averaging makes members less sure, and yet more often right."""
+    return LARGEST_BONUS * (1 - 1 / members)
+
+
+def chance_of_being_right(
+    calibration: Calibration, logprob: float, tokens: int, members: int = 1
+) -> float:
+    """`members` counts the models that wrote the output together."""
     log_odds, log_length = features(logprob, tokens)
     logit = calibration.slope * log_odds + calibration.length_slope * log_length
-    return 1 / (1 + math.exp(-logit - calibration.intercept))
+    logit += calibration.intercept + ensemble_bonus(members)
+    return 1 / (1 + math.exp(-logit))

@@ -84,6 +84,11 @@ class Translator:
         return next(self.model.parameters()).device
 
     @property
+    def members(self) -> int:
+        """How many models decode together."""
+        return self.config.train.ensemble_size if self.member is None else 1
+
+    @property
     def trained_lengths(self) -> range:
         return self.task.trained_lengths(self.lengths)
 
@@ -190,7 +195,7 @@ class Translator:
         chance = 1.0
         for own in best:  # a line is right if each of its sentences is
             chance *= own.finished * chance_of_being_right(
-                self.calibration, own.logprob, own.tokens
+                self.calibration, own.logprob, own.tokens, self.members
             )
         return chance * UNUSUAL_FACTOR if is_unusual else chance
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from transformer_cli.data.examples import Example
-from transformer_cli.decoding.confidence import features
+from transformer_cli.decoding.confidence import ensemble_bonus, features
 from transformer_cli.decoding.translator import Decoded
 from transformer_cli.evaluation.metrics import is_exact
 from transformer_cli.runs.record import Calibration
 
 # Twenty outputs cannot settle a curve, so the fit starts from a usual one and is held near it.
-USUAL_CURVE = (0.5, 0.0, 0.0)
-STIFFNESS = (10.0, 2.0, 0.3)
+USUAL_CURVE = (0.8, 0.0, -0.6)  # the fields of a Calibration
+STIFFNESS = (50.0, 20.0, 5.0)
 NEWTON_STEPS = 50
 LEVELS = (0.99, 0.95, 0.9, 0.8, 0.5, 0.0)
 
@@ -23,21 +24,37 @@ class Coverage:
     exact_match: float  # among them
 
 
-def fit_calibration(examples: Sequence[Example], decoded: Sequence[Decoded]) -> Calibration:
+class Outcome(NamedTuple):
+    """A held-out output."""
+
+    logprob: float
+    tokens: int
+    members: int  # that wrote it together
+    is_right: bool
+
+
+def outcomes_of(
+    examples: Sequence[Example], decoded: Sequence[Decoded], members: int
+) -> list[Outcome]:
+    return [
+        Outcome(own.logprob, own.tokens, members, is_exact(own, example.references))
+        for example, own in zip(examples, decoded, strict=True)
+        if own.tokens and own.finished
+    ]
+
+
+def fit_calibration(outcomes: Sequence[Outcome]) -> Calibration:
     """Logistic regression, by Newton's method."""
     import numpy
 
-    scored = [
-        (e, own) for e, own in zip(examples, decoded, strict=True) if own.tokens and own.finished
-    ]
-    inputs = numpy.array([[*features(own.logprob, own.tokens), 1] for _, own in scored]).reshape(
-        -1, 3
-    )
-    is_right = numpy.array([is_exact(own, example.references) for example, own in scored])
+    rows = [[*features(own.logprob, own.tokens), 1] for own in outcomes]
+    inputs = numpy.array(rows).reshape(-1, 3)
+    bonuses = numpy.array([ensemble_bonus(own.members) for own in outcomes])
+    is_right = numpy.array([own.is_right for own in outcomes])
     usual, stiffness = numpy.array(USUAL_CURVE), numpy.diag(STIFFNESS)
     weights = usual.copy()
     for _ in range(NEWTON_STEPS):
-        chances = 1 / (1 + numpy.exp(-inputs @ weights))
+        chances = 1 / (1 + numpy.exp(-inputs @ weights - bonuses))
         gradient = inputs.T @ (chances - is_right) + stiffness @ (weights - usual)
         curvature = (inputs.T * chances * (1 - chances)) @ inputs + stiffness
         step = numpy.linalg.solve(curvature, gradient)

@@ -12,7 +12,7 @@ from transformer_cli.decoding.streaming import decode_examples
 from transformer_cli.decoding.torch_backend import TorchBackend
 from transformer_cli.decoding.translator import Decoded, Translator
 from transformer_cli.evaluation.baselines import baselines_of
-from transformer_cli.evaluation.calibration import fit_calibration
+from transformer_cli.evaluation.calibration import fit_calibration, outcomes_of
 from transformer_cli.evaluation.likelihood import mean_loss
 from transformer_cli.evaluation.metrics import Metrics
 from transformer_cli.evaluation.suspects import find_suspects
@@ -61,21 +61,24 @@ def finish(
         member_scores=kept if len(kept) > 1 else [],
     )
 
-    is_unseen = data.config.task.held_out or data.config.train.folds > 1
-    is_free_translation = "bleu" in metrics.telling and scores.exact_match < LEAST_EXACT_PROSE
-    if is_unseen and not (is_free_translation and data.preprocessor.is_prose):
-        result.calibration = fit_calibration(examples, decoded)
-    if result.calibration and data.config.train.folds > 1:
-        result.suspects = find_suspects(translator, examples, decoded, result.calibration)
+    has_folds = data.config.train.folds > 1
+    outcomes = outcomes_of(examples, decoded, members=1 if has_folds else translator.members)
     if data.valid_split:
         valid = evenly_spaced(data.valid_split, data.config.train.eval_examples)
+        by_ensemble = decode_examples(translator, valid, Search())
+        outcomes += outcomes_of(valid, by_ensemble, translator.members)
         result.valid = SplitScores(
             examples=len(valid),
-            scores=_scores(
-                translator, valid, decode_examples(translator, valid, Search()), metrics
-            ),
+            scores=_scores(translator, valid, by_ensemble, metrics),
             baselines=baselines_of(valid, translator.task),
         )
+
+    is_unseen = data.config.task.held_out or has_folds
+    is_free_translation = "bleu" in metrics.telling and scores.exact_match < LEAST_EXACT_PROSE
+    if is_unseen and not (is_free_translation and data.preprocessor.is_prose):
+        result.calibration = fit_calibration(outcomes)
+    if result.calibration and has_folds:
+        result.suspects = find_suspects(translator, examples, decoded, result.calibration)
 
     if len(members) > 1:
         write_metrics(run.store, _mean_metrics(members))
