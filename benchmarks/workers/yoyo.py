@@ -69,11 +69,12 @@ def build(kind: str, own: dict[str, Any], words: data.DataModule) -> lightning.L
         "hard-attention": (models.HardAttentionLSTMModel, lstm),
         "pointer-generator": (models.PointerGeneratorLSTMModel, lstm),
     }[kind]
+    longest = words.max_source_length + words.max_features_length
     epochs, warmup = own["epochs"], max(1, own["warmup"] * own["epochs"])
     return model(
         source_encoder=encoder(
             embedding_size=own["width"],
-            max_length=words.max_source_length + words.max_features_length,
+            max_length=longest + 2,  # with the start and end symbols
             hidden_size=own["hidden"],
             layers=own["layers"],
             dropout=own["dropout"],
@@ -91,7 +92,7 @@ def build(kind: str, own: dict[str, Any], words: data.DataModule) -> lightning.L
         ),
         vocab_size=words.vocab_size,
         target_vocab_size=words.target_vocab_size,
-        max_source_length=words.max_source_length + words.max_features_length * words.has_features,
+        max_source_length=words.max_source_length,
         max_features_length=words.max_features_length,
         max_target_length=words.max_target_length,
     )

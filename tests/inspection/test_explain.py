@@ -13,7 +13,7 @@ TEXT = "3 1 4 5 9"
 
 def test_each_copied_token_is_traced_to_its_source(copy_run, cli):
     found = cli("explain", copy_run, TEXT, *JSON).json
-    assert found["output_tokens"] == found["source_tokens"] == [*TEXT.split(), "</s>"]
+    assert found["output_tokens"] == [*found["source_tokens"], "</s>"] == [*TEXT.split(), "</s>"]
     assert [row.index(max(row)) for row in found["sources"][:5]] == [0, 1, 2, 3, 4]
 
 

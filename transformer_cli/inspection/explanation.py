@@ -1,7 +1,7 @@
 """Why a model gave one output: which source tokens, layers and heads brought it about.
 
 Attention shows where a model looks, which need not be what it uses. So each view here is an
-experiment: change one thing with a forward hook, and see what happens to the same output.
+experiment: change one thing, in the input or by a forward hook, and see what happens to the output.
 """
 
 import math
@@ -14,12 +14,14 @@ from torch import Tensor
 
 from transformer_cli import limits
 from transformer_cli.data.batches import Batch, make_batch
+from transformer_cli.decoding.steppers import mean_of
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.inspection.heads import all_heads, switched_off
 from transformer_cli.inspection.sentences import Reading, reading_of
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.text.tokenizers import END, UNKNOWN
 
+STAND_INS = 4  # tokens that a source token is hidden behind
 MOST_CELLS = 2**24  # logits or attention weights in one batch of experiments
 
 
@@ -43,7 +45,7 @@ class Explanation:
     output: str
     logprob: float
     finished: bool
-    source_tokens: list[str]
+    source_tokens: list[str]  # without </s>
     output_tokens: list[str]  # with </s>
     sources: list[list[float]]  # [output token][source token]: the fall when that one is hidden
     layers: list[list[Prediction]]  # [layer][output token]
@@ -80,7 +82,7 @@ def explain(
         output=preprocessor.decode(reading.output, reading.source),
         logprob=usual.sum().item(),
         finished=reading.finished,
-        source_tokens=preprocessor.source_names(batch.source[0].tolist(), reading.source),
+        source_tokens=preprocessor.source_names(batch.source[0, :-1].tolist(), reading.source),
         output_tokens=preprocessor.target_names(reading.following, reading.source),
         sources=(usual - when_hidden).T.tolist(),
         layers=_predictions_by_layer(translator, batch, reading),
@@ -91,18 +93,23 @@ def explain(
 def _with_each_token_hidden(
     model: Transformer, batch: Batch, labels: Tensor, rows: int
 ) -> Iterator[Tensor]:
-    """Occlusion. Row j hides source token j, which keeps its place so that nothing else shifts."""
-    one_hot = torch.eye(batch.source.size(1), dtype=torch.bool, device=labels.device)
+    """Occlusion. Row j hides source token j behind a few others in turn, and takes the mean.
+
+    A blank would be an input that the model has never met, and could upset every output token.
+    For that reason, </s> is not hidden either.
+    """
+    one_hot = torch.eye(batch.source.size(1), dtype=torch.bool, device=labels.device)[:-1]
+    first = UNKNOWN + 1  # of the ordinary tokens
+    ordinary = model.encoder.embeddings.table.num_embeddings - first
+    shifts = [max(1, ordinary * n // (STAND_INS + 1)) for n in range(1, STAND_INS + 1)]
     for is_hidden in one_hot.split(rows):
         source, *others = _repeated(batch, len(is_hidden))
-
-        def blank(_: object, __: object, vectors: Tensor, where: Tensor = is_hidden) -> Tensor:
-            return vectors.masked_fill(where.unsqueeze(2), 0)
-
-        with model.encoder.embeddings.table.register_forward_hook(blank):
-            # The id goes too, or a pointer could still copy it.
-            log_probs = model(source.masked_fill(is_hidden, UNKNOWN), *others)
-        yield _of_labels(log_probs, labels)
+        trials = []
+        for shift in shifts:
+            stand_ins = first + (source - first + shift) % ordinary
+            log_probs = model(torch.where(is_hidden, stand_ins, source), *others)
+            trials.append(_of_labels(log_probs, labels))
+        yield mean_of(trials)
 
 
 def _with_each_head_off(
