@@ -14,6 +14,7 @@ test: $(DEV_INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q transformer_cli # many tests start a process of their own
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 format: $(DEV_INSTALLED)

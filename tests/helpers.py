@@ -124,7 +124,8 @@ def random_model(vocabulary=12, positions="sinusoidal", seed=0, **options):
 
 
 def largest_difference(one, other):
-    first, second = (load_file(Path(run) / "model.safetensors") for run in (one, other))
+    """In an ensemble, between the first members."""
+    first, second = (load_file(min(Path(run).rglob("model.safetensors"))) for run in (one, other))
     assert first.keys() == second.keys()
     return max((first[name] - second[name]).abs().max().item() for name in first)
 

@@ -70,6 +70,7 @@ def build(kind: str, own: dict[str, Any], words: data.DataModule) -> lightning.L
         "pointer-generator": (models.PointerGeneratorLSTMModel, lstm),
     }[kind]
     longest = words.max_source_length + words.max_features_length
+    is_rotary_inflection = kind == "transformer" and words.has_features
     epochs, warmup = own["epochs"], max(1, own["warmup"] * own["epochs"])
     return model(
         source_encoder=encoder(
@@ -94,7 +95,8 @@ def build(kind: str, own: dict[str, Any], words: data.DataModule) -> lightning.L
         target_vocab_size=words.target_vocab_size,
         max_source_length=words.max_source_length,
         max_features_length=words.max_features_length,
-        max_target_length=words.max_target_length,
+        # The rotary decoder sizes its table by this, and turns the source with it too.
+        max_target_length=longest if is_rotary_inflection else words.max_target_length,
     )
 
 

@@ -22,10 +22,9 @@ def test_every_command_runs_an_ablation_and_decoding_is_the_textbook_loop(settin
     verified = cli("inspect-masks", "run", "--verify", *JSON, status=int("mask" in setting))
     assert verified.json["passed"] == ("mask" not in setting)
     assert "layer 1" in cli("inspect-attention", "run", "1 2").out
-    assert ("layer norms" in cli("inspect-model", "run", *JSON).out) == (
-        setting != "model.norm=none"
-    )
-    assert "Step 2" in cli("decode", "run", "1 2", "--trace", "--max-length", 2).out
+    parts = cli("inspect-model", "run", *JSON).json["parts"]
+    assert ("encoder layer norms" in parts) == (setting != "model.norm=none")
+    assert "the decoder reads" in cli("decode", "run", "1 2", "--trace", "--max-length", 2).out
 
 
 def test_the_masks_shown_are_those_really_used(cli):

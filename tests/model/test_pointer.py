@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 import torch
-from helpers import CPU, randomized
+from helpers import CPU, JSON, ROOT, randomized, sets
 from torch.utils.flop_counter import FlopCounterMode
 
 from transformer_cli.data.batches import make_batch, make_source
@@ -138,3 +138,10 @@ def test_no_tensor_grows_faster_than_source_times_target():
         return torch.tensor([sum(sizes), counter.get_total_flops()])
 
     assert (largest_saved(120) / largest_saved(60)).max() < 4.1
+
+
+def test_long_holds_far_past_its_trained_length(cli, forget_plugins):
+    plugin = ["--plugin", ROOT / "examples/puzzles.py"]
+    cli("train", "long", *plugin, *sets("task.name=repeat", "train.steps=150"), "--out", "run")
+    scores = cli("evaluate", "run", *plugin, "--lengths", 60, "--samples", 5, *JSON).json
+    assert scores["exact_match"] == 1

@@ -186,7 +186,8 @@ def test_a_newer_format_is_refused(copy_run, refused):
 
 
 @pytest.mark.parametrize(
-    ("version", "name"), [(1, "copy"), (1, "text"), (2, "copy"), (2, "words"), (2, "tuned")]
+    ("version", "name"),
+    [(1, "copy"), (1, "text"), (2, "copy"), (2, "words"), (2, "tuned"), (3, "forms")],
 )
 def test_a_stored_run_decodes_and_resumes(version, name, cli):
     """Every release must pass this with the files as they are. Never make them again."""
@@ -195,6 +196,7 @@ def test_a_stored_run_decodes_and_resumes(version, name, cli):
     [found] = load(run).decode([expected["source"]])
     assert found.output == expected["output"]
     assert found.logprob == pytest.approx(expected["logprob"], abs=1e-4)
+    assert found.confidence == pytest.approx(expected.get("confidence"), abs=1e-4)
     assert cli("compare", run, "--format", "json").json["runs"] == 1
     cli("train", "--resume", run, "--set", f"train.steps={expected['steps']}", "--device", "cpu")
     assert largest_difference(run, f"stored/{name}-extended") < 1e-3

@@ -87,7 +87,7 @@ def _compose(text: str, name: str) -> yaml.Node | None:
     _check_size(text, name)
     try:
         _check_depth(text, name)
-        roots = [root for root in yaml.compose_all(text, yaml.BaseLoader) if not _is_null(root)]
+        roots = [root for root in yaml.compose_all(text, yaml.CBaseLoader) if not _is_null(root)]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
@@ -103,7 +103,7 @@ def _compose(text: str, name: str) -> yaml.Node | None:
 
 def _check_depth(text: str, name: str) -> None:
     depth = 0
-    for event in yaml.parse(text, yaml.BaseLoader):
+    for event in yaml.parse(text, yaml.BaseLoader):  # the faster one in C has a limit of its own
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > limits.CONFIG_DEPTH:

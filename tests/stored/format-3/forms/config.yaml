@@ -1,0 +1,71 @@
+seed: 0
+task:
+  name: text
+  train:
+    columns:
+    - lemma
+    - form
+    features: tags
+    header: auto
+    quoted: auto
+    delimiter: auto
+    file: /project/forms.tsv
+  held_out: false
+  tokenizer: auto
+  source_tokenizer: char
+  target_tokenizer: char
+  vocab_size: 20000
+  max_length: 256
+  tokenized: false
+  normalize: true
+  augment: true
+model:
+  d_model: 8
+  heads: 2
+  d_ff: 8
+  encoder_layers: 1
+  decoder_layers: 1
+  dropout: 0.0
+  inner_dropout: 0.0
+  positions: rotary
+  tie_embeddings: true
+  quiet_start: true
+  attention: dot_product
+  activation: relu
+  neighbours: true
+  window: 0
+  pointer: true
+  pointer_states: 2
+  token_dropout: 0.0
+  cross_attention: true
+  norm: pre
+  residuals: true
+  scale_attention: true
+  scale_embeddings: true
+  causal_mask: true
+  padding_mask: true
+train:
+  steps: 20
+  batch_tokens: 288
+  accumulation: 1
+  optimizer: muon
+  lr: 0.01
+  muon_lr: 0.02
+  muon_momentum: 0.9
+  muon_iterations: 3
+  schedule: linear
+  warmup_steps: 10
+  weight_decay: 0.2
+  label_smoothing: 0.0
+  hallucination: 0.6
+  folds: 2
+  members: 1
+  clip_norm: 1.0
+  average_decay: 0.0
+  best_by: last
+  eval_every: 10
+  eval_examples: 1000
+  checkpoint_every: 200
+  snapshots: 0
+  precision: auto
+  threads: auto
