@@ -68,7 +68,7 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
             for language in ("german", "turkish")
             for contestant, command in [
                 ("ours", ours("race.py", language, "{n}")),
-                ("Yoyodyne", peer("yoyo.py", language, "lstm", "{n}")),
+                ("Yoyodyne", peer("yoyo.py", language, "transformer", "{n}")),
             ]
         },
         "multi30k": {

@@ -25,10 +25,8 @@ model:
   inner_dropout: 0.0
   positions: rotary
   tie_embeddings: true
-  activation: squared_relu   # these two are worth half a point of BLEU, but cannot be exported
-  neighbours: true
 train:
-  steps: 2250             # seven and a half epochs
+  steps: 2330             # nearly eight epochs
   batch_tokens: 1536
   shortlist: 1000
   lr: 0.007

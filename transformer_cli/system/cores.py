@@ -12,7 +12,7 @@ CGROUP = Path("/sys/fs/cgroup")
 GOOD_NEIGHBOUR = {
     # An idle OpenMP thread spins, in case more work comes. By default it spins so long that two
     # trainings at once starve each other. These are for GNU's and for Intel's or LLVM's OpenMP.
-    "GOMP_SPINCOUNT": "1000",
+    "GOMP_SPINCOUNT": "300",
     "KMP_BLOCKTIME": "0",
     # In bf16, oneDNN keeps a kernel for each shape of batch: 1,024 of them take gigabytes.
     "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
