@@ -29,6 +29,11 @@ ORDER = [
 RUN_ONCE = ["inflection", "multi30k", "quality", "export", "width"]
 NEED_A_MODEL = ["neighbours", "decode", "export", "cache", "width"]
 
+YOYODYNES_BEST = {
+    "german": ("transformer", "rate=0.002"),
+    "turkish": ("pointer-generator", "epochs=24"),
+}
+
 Commands = dict[str, list[str]]
 
 
@@ -65,10 +70,10 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
         },
         "inflection": {
             f"{contestant}, {language}": command
-            for language in ("german", "turkish")
+            for language, best in YOYODYNES_BEST.items()
             for contestant, command in [
                 ("ours", ours("race.py", language, "{n}")),
-                ("Yoyodyne", peer("yoyo.py", language, "transformer", "{n}")),
+                ("Yoyodyne", peer("yoyo.py", language, best[0], "{n}", best[1])),
             ]
         },
         "multi30k": {

@@ -3,7 +3,7 @@
 EXACT_MATCH = 0.999  # copy
 WORD_ERROR = 0.10  # French pronunciation, greedy
 # Inflection from 1,000 rows, greedy: the best that Yoyodyne reaches.
-INFLECTION = {"german": 0.767, "turkish": 0.829}
+INFLECTION = {"german": 0.767, "turkish": 0.869}
 BLEU = 35.0  # Multi30k, beam 5
 
 
