@@ -56,7 +56,9 @@ def test_train_on_your_own_data(cli):
     rows = [("English", "German"), *number_pairs(24)]
     Path("sentences.csv").write_text("".join(f"{a},{b}\n" for a, b in rows))
     shutil.copy(ROOT / "data/numbers.txt", "input.txt")
-    outputs = run_commands("docs/your-own-data.md", cli, sets("train.steps=3"))
+    outputs = run_commands(
+        "docs/your-own-data.md", cli, sets("train.steps=3", "train.eval_every=3", "train.folds=2")
+    )
     assert all(outputs) and len(outputs[-1].splitlines()) == 4
     header, first, *_ = load_workbook("checked.xlsx").active.values
     assert header == ("id", "phone", "clean", "output", "confidence", "unusual")
@@ -78,7 +80,7 @@ def test_after_training(cli):
         )
     for name, side in zip(["sources.txt", "targets.txt"], zip(*pairs, strict=True), strict=True):
         Path(name).write_text("\n".join(side))
-    shorten = sets("train.steps=4", "model.pointer=false", "train.folds=1")
+    shorten = sets("train.steps=4", "train.eval_every=4", "model.pointer=false", "train.folds=1")
     outputs = run_commands("docs/after-training.md", cli, shorten)
     assert len(outputs) == 11 and all(outputs) and "p=" in outputs[4]
 

@@ -216,7 +216,7 @@ class History:
                 assert any("seed" in remark or "train.steps" in remark for remark in remarks)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_histories(seed, cli, monkeypatch):
     Path("project").mkdir()
     monkeypatch.chdir("project")

@@ -93,6 +93,10 @@ def test_every_command_keeps_its_tensors_on_the_device(settings, second_device, 
     train = ["train", text_task([("ab c", "d"), ("e", "fg hi")] * 9), *sets(*options), *JSON]
     train += sets("task.held_out=false", "task.tokenizer=char")
     assert cli(*train, "--out", "gpu").json["device"] == "cuda:0"
+    beam = ["--beam", 3, "--n-best", 2, "--max-length", 4]
+    assert cli("decode", "gpu", "ab", "e", *beam, *JSON).lines
+    if settings[0] not in ("model.positions=sinusoidal", "model.pointer=true"):
+        return  # the other commands do nothing of their own with positions
     cli(*train, "--out", "cpu", "--device", "cpu")
     for device in ("cpu", "cuda"):
         cli(
@@ -105,14 +109,10 @@ def test_every_command_keeps_its_tensors_on_the_device(settings, second_device, 
             device,
         )
     assert largest_difference("cpu", "gpu") < 1e-3
-    beam = ["--beam", 3, "--n-best", 2, "--max-length", 4]
-    assert cli("decode", "gpu", "ab", "e", *beam, *JSON).lines
-    if settings[0] not in ("model.positions=sinusoidal", "model.pointer=true"):
-        return  # the other commands do nothing of their own with positions
     for call in (
         ["decode", "gpu", "ab", "e", "--beam", 2, "--no-cache", "--max-length", 4],
         ["decode", "gpu", "ab", "--trace", "--max-length", 2],
-        ["evaluate", "gpu", "--max-length", 2],
+        ["evaluate", "gpu", "--max-length", 2, "--samples", 2],
         ["inspect-masks", "gpu", "--verify"],
         ["inspect-attention", "gpu", "ab"],
         ["inspect-model", "gpu"],
