@@ -5,14 +5,16 @@ task:
   normalize: false   # the peers get the text as it is
 model:
   positions: sinusoidal
+  activation: relu
+  neighbours: false
 train:
-  epochs: 9
+  steps: 500         # enough for outputs of a natural length
   batch_tokens: 2048
   shortlist: 0
   lr: 0.005
   muon_lr: 0.01
-  muon_momentum: 0.95
-  average_decay: 0.99
-  warmup_steps: 100
+  muon_momentum: 0.9
+  average_decay: 0.95
+  warmup_steps: 30
   weight_decay: 0.05
   eval_every: 500

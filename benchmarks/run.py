@@ -26,7 +26,7 @@ ORDER = [
     *("copy", "g2p", "inflection", "multi30k"),  # time to a fixed score
     *("start", "neighbours", "throughput", "quality", "decode", "export", "cache", "width"),
 ]
-RUN_ONCE = ["inflection", "multi30k", "quality", "export", "width"]
+REPEATED = ["copy", "start", "cache"]  # the others take minutes, and run once
 NEED_A_MODEL = ["neighbours", "decode", "export", "cache", "width"]
 
 YOYODYNES_BEST = {
@@ -46,19 +46,14 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
     def peer(worker: str, *arguments: str) -> list[str]:
         return [peers, str(WORKERS / worker), *arguments]
 
+    def train(config: str) -> list[str]:
+        return [*PROGRAM, "train", config, "--device", "cpu", "--out", f"{scratch}/{config}-{{n}}"]
+
     return {
         "start": {
             "import torch": [sys.executable, "-c", "import torch"],
-            "train": [*PROGRAM, "train", "--device", "cpu", "--out", f"{scratch}/copy-{{n}}"],
-            "train names": [
-                *PROGRAM,
-                "train",
-                "names",
-                "--device",
-                "cpu",
-                "--out",
-                f"{scratch}/names-{{n}}",
-            ],
+            "train": train("copy"),
+            "train names": train("names"),
         },
         "copy": {
             "ours": ours("copy_task.py", "ours", "{n}"),
@@ -95,7 +90,9 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
         "export": {"in turns": ours("exported.py", model)},
         "cache": {"ours": ours("long_output.py", model)},
         "width": {"ours": ours("width.py", model)},
-        "quality": {"ours": ours("quality.py", f"{scratch}/multi30k")},
+        "quality": {
+            config: ours("quality.py", config, "{n}") for config in ("multi30k", "multi30k-best")
+        },
     }
 
 
@@ -133,7 +130,7 @@ def main() -> None:
     parser.add_argument("only", nargs="*", help=", ".join(ORDER))
     parser.add_argument("--peers", default=".venv-peers/bin/python", help="the peers' Python")
     parser.add_argument("--model", default="runs/bench-multi30k", help="trained if missing")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if unknown := set(options.only) - set(ORDER):
         parser.error(f"no contest is named {min(unknown)}; there are {', '.join(ORDER)}")
@@ -145,7 +142,7 @@ def main() -> None:
             if name in NEED_A_MODEL and not Path(options.model, "model.safetensors").exists():
                 print(f"Training {options.model} first.", file=sys.stderr)
                 measure([*PROGRAM, "train", str(COMMON_MODEL), "--out", options.model])
-            run_contest(name, everything[name], 1 if name in RUN_ONCE else options.repeats)
+            run_contest(name, everything[name], options.repeats if name in REPEATED else 1)
 
 
 if __name__ == "__main__":

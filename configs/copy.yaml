@@ -16,11 +16,11 @@ model:
   # dropout: 0.0           # every batch is new, so there is nothing to overfit
   # positions: sinusoidal  # sinusoidal | learned | rotary | relative | none
 train:
-  # steps: 60
-  # batch_size: 40         # sentences
+  # steps: 50
+  # batch_size: 28         # sentences
   # optimizer: muon        # muon | adamw
-  # lr: 0.01               # AdamW's peak rate
-  # muon_lr: 0.04          # Muon's, for the matrices inside the layers
+  # lr: 0.008              # AdamW's peak rate
+  # muon_lr: 0.055         # Muon's, for the matrices inside the layers
   # schedule: linear       # linear | inverse_sqrt
-  # warmup_steps: 10
-  # eval_every: 30
+  # warmup_steps: 2
+  # eval_every: 25

@@ -18,6 +18,7 @@ train:
   schedule: inverse_sqrt
   warmup_steps: 50
   lr: 6.25e-4
+  weight_decay: 0.0
   clip_norm: 1.0
   label_smoothing: 0.1
   average_decay: 0.98      # the rate never reaches 0, so average, as the paper does

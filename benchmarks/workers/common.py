@@ -23,7 +23,7 @@ def data_of(config: str | Path, *overrides: str) -> TrainingData:
 
 def our_trainer(data: TrainingData) -> Trainer:
     ranks = Ranks("cpu")
-    return Trainer(data, ranks, set_up_hardware(data.config, ranks).precision)
+    return Trainer(data, ranks, set_up_hardware(data, ranks).precision)
 
 
 def timed(work: Callable[[], Value]) -> tuple[float, Value]:

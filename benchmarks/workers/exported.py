@@ -13,7 +13,6 @@ from collections import defaultdict
 from pathlib import Path
 
 PROGRAM = [sys.executable, "-m", "transformer_cli"]
-GREEDY_TURNS = 3
 TEST_SET = Path("data/multi30k/tok/test2016.en")
 DIRECT = """
 import os, sys, ctranslate2, sentencepiece
@@ -38,11 +37,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run, folder, lines = sys.argv[1], Path(scratch, "model"), Path(scratch, "lines.txt")
         subprocess.run([*PROGRAM, "export", run, "--to", folder], check=True, stdout=sys.stderr)
-        lines.write_bytes(TEST_SET.read_bytes() * 10)
+        lines.write_bytes(TEST_SET.read_bytes() * 5)
         for _ in range(5):
             measure("import torch", sys.executable, "-c", "import torch")
             measure("one sentence", *PROGRAM, "decode", folder, "a dog runs in the park .")
-        for beam, batches in [(1, (64, 160))] * GREEDY_TURNS + [(5, (32, 64))]:
+        for beam, batches in [(1, (64, 160)), (5, (32, 64))]:
             options = ["--input", lines, "--beam", beam, "--format", "plain", "--device", "cpu"]
             measure(f"beam {beam}, export", *PROGRAM, "decode", folder, *options)
             for batch in batches:

@@ -113,7 +113,7 @@ def main() -> None:
     tqdm.set_lock(threading.RLock())  # its default is a system semaphore, which a kill leaks
     # Importing torch makes a million lasting objects, which the collector would scan again and
     # again, and once more on the way out.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     try:
         # On Windows, typer would otherwise expand the *, ?, $ and % in sentences.
         app(prog_name="transformer-cli", windows_expand_args=False)

@@ -43,11 +43,10 @@ class TorchBackend(Backend):
         preprocessor: Preprocessor,
         tricks: Tricks | None = None,
     ) -> None:
-        """Several models decode as one ensemble. `tricks` says that they are already optimised."""
+        """Several models decode as one ensemble. Giving `tricks` saves trying them again."""
         self._models, self._target = list(models), preprocessor.target
-        self.tricks = tricks or optimize(models[0])
-        for other in models[1:]:  # they differ only in their weights, so the same tricks work
-            optimize(other)
+        untried = [optimize(model) for model in models]
+        self.tricks = tricks or untried[0]  # members differ only in weights, so the same ones work
 
     def check(self, search: Search) -> None:
         """It can do them all."""

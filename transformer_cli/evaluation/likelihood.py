@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -12,11 +13,13 @@ from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import mean_of
 from transformer_cli.decoding.torch_backend import batches_by_length
 from transformer_cli.decoding.translator import Translator
+from transformer_cli.fast.threads import map_over_cores
+from transformer_cli.fast.topk import top_k
 from transformer_cli.text.pairs import Pair, canonical
 from transformer_cli.text.preprocessor import Preprocessor, Source
 from transformer_cli.text.tokenizers import END
 
-MOST_LOGITS = 2**24
+MOST_LOGITS = 2**22  # in a batch
 
 
 @dataclass(frozen=True)
@@ -99,17 +102,25 @@ def _score_lines(translator: Translator, lines: Sequence[list[Sentence]]) -> lis
     return [[next(scored) for _ in line] for line in lines]
 
 
-@torch.inference_mode()
 def _score(translator: Translator, pairs: Sequence[Pair]) -> list[Scored]:
-    models, found = translator.backend.models("`score`"), {}
-    for indices in _batches(pairs, len(translator.preprocessor.target)):
-        batch = make_batch([pairs[index] for index in indices], translator.device)
+    models, device = translator.backend.models("`score`"), translator.device
+
+    @torch.inference_mode()
+    def score_batch(indices: list[int]) -> list[Scored]:
+        batch = make_batch([pairs[index] for index in indices], device)
         log_probs = mean_of([model(*batch.inputs) for model in models])
         of_labels = log_probs.gather(2, batch.labels.unsqueeze(2)).squeeze(2).tolist()
-        likeliest = (log_probs[:, :, END:].argmax(dim=2) + END).tolist()
-        for row, index in enumerate(indices):
-            length = len(pairs[index].target) + 1
-            found[index] = Scored(of_labels[row][:length], likeliest[row][:length])
+        _, tokens = top_k(log_probs.flatten(0, 1)[:, END:], 1)
+        likeliest = (tokens + END).view_as(batch.labels).tolist()
+        lengths = [len(pairs[index].target) + 1 for index in indices]
+        return [
+            Scored(of_labels[row][:length], likeliest[row][:length])
+            for row, length in enumerate(lengths)
+        ]
+
+    batches = list(_batches(pairs, len(translator.preprocessor.target)))
+    results = map_over_cores(score_batch, batches, device)
+    found = dict(zip(chain(*batches), chain(*results), strict=True))
     return [found[index] for index in range(len(pairs))]
 
 

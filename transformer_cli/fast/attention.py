@@ -58,15 +58,21 @@ def fused_attention(
         output, _ = fused_attention(by_sentence, key, value, mask, bias, dropout)
         return output.transpose(1, 2).flatten(0, 1).unsqueeze(2), None
     rate = dropout.p if dropout.training else 0.0
-    # A CPU's kernel wins only in fp32 without dropout, and for one query or for many.
-    few_queries = 1 < query.size(2) <= SHORT_SENTENCE
-    if query.is_cuda or (query.dtype == torch.float32 and not rate and not few_queries):
+    if query.is_cuda or _cpu_kernel_is_faster(query, rate):
         return _kernel(query, key, value, mask, bias, rate), None
     if query.dtype != torch.bfloat16:
         return attention(query, key, value, mask, bias, dropout)[0], None
     with torch.autocast(query.device.type, enabled=False):
         output, _ = attention(query.float(), key.float(), value.float(), mask, bias, dropout)
     return output.to(query.dtype), None
+
+
+def _cpu_kernel_is_faster(query: Tensor, dropout: float) -> bool:
+    if query.dtype != torch.float32 or dropout:
+        return False
+    # It shares short sentences among threads less well than the formula does.
+    is_short_sentence = 1 < query.size(2) <= SHORT_SENTENCE
+    return not is_short_sentence or torch.get_num_threads() == 1
 
 
 def _kernel(

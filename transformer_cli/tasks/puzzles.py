@@ -30,12 +30,15 @@ class Puzzle(ABC):
 
 class Copy(Puzzle):
     defaults: ClassVar = {
-        "train.steps": 60,
-        "train.eval_every": 30,
-        "train.eval_examples": 500,
-        "train.batch_size": 40,
-        "train.muon_lr": 0.04,
-        "train.muon_momentum": 0.0,
+        "train.steps": 50,
+        "train.eval_every": 25,
+        "train.eval_examples": 200,
+        "train.batch_size": 28,
+        "train.lr": 0.008,
+        "train.muon_lr": 0.055,
+        "train.warmup_steps": 2,
+        "train.weight_decay": 0.3,
+        "train.muon_momentum": 0.3,
         "train.muon_iterations": 3,
         "train.clip_norm": 0.1,  # so that late, small gradients count as much as early ones
     }

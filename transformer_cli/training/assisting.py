@@ -67,7 +67,8 @@ def assist(device: str, stop: Stop) -> int:
 
 def _data_of(briefing: dict[str, Any], ranks: Ranks) -> TrainingData:
     config = config_from(briefing["settings"], "rank 0")
-    set_up_hardware(config, ranks)
     task = task_of(config.task, briefing["digests"], config.train.folds)
     data = task.restore(config, Preprocessor.from_stored(briefing["preprocessor"]))
-    return replace(data, lengths=Lengths(**briefing["lengths"]))
+    data = replace(data, lengths=Lengths(**briefing["lengths"]))
+    set_up_hardware(data, ranks)
+    return data

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-import torch
-
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
@@ -24,6 +22,7 @@ from transformer_cli.runs.weights import read_model
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.text.pairs import evenly_spaced
 from transformer_cli.training.checkpoint import Progress
+from transformer_cli.training.stepping import Learner
 
 LEAST_EXACT_PROSE = 0.25  # below this, sentences have many right translations, not one
 
@@ -34,11 +33,12 @@ def finish(
     members: Sequence[Progress],
     parameters: int,
     seconds: float,
-    device: torch.device,
+    learner: Learner,
 ) -> None:
-    """Every member must have saved its weights."""
+    """Every member must have saved its weights. `learner` is that of any one of them."""
     models = [read_model(own, data.preprocessor, own.weights) for own in members_of(run)]
-    backend = TorchBackend([model.to(device).eval() for model in models], data.preprocessor)
+    models = [model.to(learner.ranks.device).eval() for model in models]
+    backend = TorchBackend(models, data.preprocessor, learner.tricks)
     translator = Translator(backend, data.preprocessor, data.config, data.lengths, run)
     kept = [progress.kept_scores for progress in members if progress.kept_scores]
 

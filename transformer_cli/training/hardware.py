@@ -6,25 +6,25 @@ from importlib.metadata import version
 
 import torch
 
-from transformer_cli.config.schema import Config
 from transformer_cli.errors import InputError
 from transformer_cli.runs.record import Environment
 from transformer_cli.system.memory import keep_freed_memory
+from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.workers import threads_per_member
 
 # Narrower models spend their time outside matrix products, so bf16 would add only casts.
 NARROWEST_FOR_BF16 = 128
+# In one layer's output. With fewer, waking a second thread takes longer than its half of the work.
+FEWEST_VALUES_TO_SHARE = 50_000
 BYTES_PER_PARAMETER = 50  # weights, gradients, the optimiser's state, and a copy for saving
 
 
-def set_up_hardware(config: Config, ranks: Ranks) -> Environment:
-    device = ranks.device
+def set_up_hardware(data: TrainingData, ranks: Ranks) -> Environment:
+    config, device = data.config, ranks.device
     # Set even when unchanged: the first such call fixes how the maths library splits its work,
     # and a resumed run must round as an unbroken one does after its first validation.
-    is_left_to_torch = config.train.threads == "auto" and config.train.ensemble_size == 1
-    threads = torch.get_num_threads() if is_left_to_torch else threads_per_member(config.train)
-    torch.set_num_threads(threads)
+    torch.set_num_threads(_threads_for(data))
     keep_freed_memory()
     precision = config.train.precision
     if precision == "auto":
@@ -42,6 +42,18 @@ def set_up_hardware(config: Config, ranks: Ranks) -> Environment:
         ranks=ranks.count,
         precision=precision,
     )
+
+
+def _threads_for(data: TrainingData) -> int:
+    train = data.config.train
+    if train.threads != "auto":
+        return threads_per_member(train)
+    tokens = train.batch_tokens
+    if not isinstance(tokens, int):
+        tokens = train.batch_size * data.lengths.positions
+    if tokens * data.config.model.d_model < FEWEST_VALUES_TO_SHARE:
+        return 1
+    return torch.get_num_threads() if train.ensemble_size == 1 else threads_per_member(train)
 
 
 def has_native_bf16(device: torch.device) -> bool:

@@ -24,7 +24,7 @@ from transformer_cli.training.hardware import check_memory, set_up_hardware
 from transformer_cli.training.observer import Observer
 from transformer_cli.training.planning import Plan
 from transformer_cli.training.trainer import Diverged
-from transformer_cli.training.workers import Workers
+from transformer_cli.training.workers import Workers, cores_for
 
 
 def train_run(
@@ -36,7 +36,7 @@ def train_run(
         return _settle(plan, plan.run, ranks)
 
     # Whatever may refuse the model comes before the folder is made.
-    environment = set_up_hardware(data.config, ranks)
+    environment = set_up_hardware(data, ranks)
     parameters = count_parameters(data.config, data.preprocessor, data.lengths)
     check_memory(parameters * data.config.train.ensemble_size)
     training = MemberTraining(data, ranks, environment.precision, stop, observer)
@@ -64,7 +64,9 @@ def train_run(
             workers.all_done()
             dismiss_other_ranks(ranks)
             seconds = max(own.seconds for own in before) + time.perf_counter() - began
-            finish(run, data, after, parameters, seconds, ranks.device)
+            if len(after) > 1:  # the members no longer need their shares of the cores
+                torch.set_num_threads(cores_for(data.config.train))
+            finish(run, data, after, parameters, seconds, first.learner)
         except (Interrupted, WorkError) as error:
             workers.close()
             if isinstance(error, Interrupted):

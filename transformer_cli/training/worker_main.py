@@ -16,7 +16,7 @@ from transformer_cli.system.stopping import Stop, stop_on_signals
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # as in cli/app.py
+    gc.set_threshold(500_000)  # as in cli/app.py
     from transformer_cli.training.distributed import Ranks
     from transformer_cli.training.ensemble import MemberTraining
     from transformer_cli.training.hardware import set_up_hardware
@@ -25,8 +25,8 @@ def main() -> None:
     with stop_on_signals() as stop, suppress(CliError):
         threading.Thread(target=_stop_at_end_of_input, args=[stop], daemon=True).start()
         run, ranks = Run.open_to_train(Path(briefing["folder"])), Ranks(briefing["device"])
-        precision = set_up_hardware(run.config, ranks).precision
-        training = MemberTraining(run.restore_data(), ranks, precision, stop)
+        data = run.restore_data()
+        training = MemberTraining(data, ranks, set_up_hardware(data, ranks).precision, stop)
         for member in members_of(run)[:0:-1]:  # the main process begins at the other end
             with suppress(Busy):
                 training.finish(member)
