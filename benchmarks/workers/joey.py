@@ -1,7 +1,8 @@
 """JoeyNMT's own trainer: `joey.py throughput`, or `joey.py race [RATE STEPS]`.
 
-It is handed our pieces ready-made, which spares it all tokenising. In the race it has the
-vocabulary and layers of `multi30k`, and is validated with the clock stopped.
+It is handed our pieces ready-made, which spares it all tokenising. It has the layers of the
+common model. In the race it has the vocabulary of `multi30k`, and is validated with the clock
+stopped.
 """
 
 import ctypes
@@ -143,7 +144,7 @@ def main() -> None:
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
     is_race = sys.argv[1] == "race"
     rate, steps = (float(sys.argv[2]), int(sys.argv[3])) if sys.argv[2:] else (PEAK_RATE, STEPS)
-    ours = data_of("multi30k" if is_race else COMMON_MODEL)
+    ours = data_of(COMMON_MODEL, "task.vocab_size=10000") if is_race else data_of(COMMON_MODEL)
     config = ours.config
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

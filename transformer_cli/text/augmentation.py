@@ -6,7 +6,7 @@ from random import Random
 from transformer_cli.text.lexicon import learn_lexicon
 from transformer_cli.text.pairs import Row
 from transformer_cli.text.placeholders import Placeholders, hide
-from transformer_cli.text.strings import PLACEHOLDERS, STRING
+from transformer_cli.text.strings import PLACEHOLDERS, find_strings
 
 MADE_SHARE = 0.04  # of each of the two kinds of made pair, for each of the user's
 
@@ -32,14 +32,14 @@ def augmented(
 
 def _with_copies_hidden(row: Row, placeholders: Placeholders, random: Random) -> Row:
     strings = placeholders.strings_in(row.source)
-    in_target = STRING.findall(row.target) if strings else []
+    in_target = find_strings(row.target) if strings else []
     return _hidden(row, {string: string for string in strings if string in in_target}, random)
 
 
 def _some_words(row: Row, lexicon: Mapping[str, str], random: Random) -> dict[str, str]:
     """One to three words of the source, each with its translation in the target."""
-    in_target = STRING.findall(row.target)
-    in_source = dict.fromkeys(STRING.findall(row.source))
+    in_target = find_strings(row.target)
+    in_source = dict.fromkeys(find_strings(row.source))
     words = [word for word in in_source if lexicon.get(word) in in_target]
     chosen = random.sample(words, min(len(words), random.randint(1, 3)))
     return {word: lexicon[word] for word in chosen}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from transformer_cli.text.pairs import Row
-from transformer_cli.text.strings import STRING
+from transformer_cli.text.strings import find_strings
 
 FEWEST_MEETINGS = 4
 LEAST_DICE = 0.4
@@ -43,7 +43,7 @@ def learn_lexicon(rows: Sequence[Row]) -> dict[str, str]:
 
 def _content_words(texts: Sequence[str]) -> tuple[list[list[str]], Counter[str]]:
     """Each text's words that are neither rare nor grammar, and in how many texts each stands."""
-    words = [sorted(set(STRING.findall(text))) for text in texts]
+    words = [sorted(set(find_strings(text))) for text in texts]
     counts = Counter(word for own in words for word in own)
     most = GRAMMAR_SHARE * len(texts)
     kept = [[word for word in own if FEWEST_MEETINGS <= counts[word] <= most] for own in words]

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from transformer_cli.text.evidence import COMMON, FEWEST_TO_STORE, Evidence
 from transformer_cli.text.pairs import Row
-from transformer_cli.text.strings import PLACEHOLDERS, STRING, kind_of
+from transformer_cli.text.strings import PLACEHOLDERS, STRING, find_strings, kind_of
 
 KINDS = ("name", "number", "verbatim")
 SHORTEST_STEM = 4
@@ -27,7 +27,7 @@ class Placeholders:
 
     def strings_in(self, source: str) -> list[str]:
         """Those to hide, as many as there are placeholders."""
-        strings = STRING.findall(source)
+        strings = find_strings(source)
         if strings and self._is_inflected_word(strings[0]):
             strings = strings[1:]  # its capital only opens the sentence
         unknown = [string for string in dict.fromkeys(strings) if not self._is_known(string)]
@@ -69,7 +69,7 @@ def known_strings(rows: Sequence[Row]) -> list[str]:
     seen: Counter[str] = Counter()
     translated: set[str] = set()
     for source, target in {(row.source, row.target) for row in rows}:
-        strings = STRING.findall(source)
+        strings = find_strings(source)
         seen.update({_listed_form(string) for string in strings})
         translated.update(_listed_form(string) for string in strings if string not in target)
     fewest = {string: FEWEST_TO_STORE if string in translated else COMMON for string in seen}

@@ -1,5 +1,7 @@
 """The kinds of string in a sentence that the text rules tell apart."""
 
+from functools import lru_cache
+
 import regex
 
 PLACEHOLDERS = "①②③④⑤⑥"
@@ -20,6 +22,16 @@ VERBATIM = regex.compile(f"{_URL}|{_EMAIL}|{EMOJI.pattern}")
 STRING = regex.compile(f"{VERBATIM.pattern}|{WORD.pattern}|{NUMBER.pattern}")
 
 
+def find_strings(text: str) -> list[str]:
+    """The matches of STRING. None holds a space, so a word that comes again needs no new search."""
+    return [string for word in text.split(" ") for string in _strings_of_word(word)]
+
+
+@lru_cache(maxsize=2**15)
+def _strings_of_word(word: str) -> list[str]:
+    return STRING.findall(word)
+
+
 def kind_of(string: str) -> str:
     """For a match of STRING: `verbatim`, `number`, `name` (it has a capital) or `word`."""
     if string.isalpha() or WORD.fullmatch(string):
@@ -29,4 +41,4 @@ def kind_of(string: str) -> str:
 
 def words_in(text: str) -> list[str]:
     """Without those inside an address."""
-    return [string for string in STRING.findall(text) if kind_of(string) in ("word", "name")]
+    return [string for string in find_strings(text) if kind_of(string) in ("word", "name")]

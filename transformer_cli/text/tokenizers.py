@@ -202,9 +202,20 @@ def _count_common_merges(merges: Sequence[str], lines: Sequence[str]) -> int:
     for index, piece in enumerate(merges):
         if counts[piece.removeprefix("▁")] >= FEWEST_TO_STORE:
             continue
-        if text.count(piece) < FEWEST_TO_STORE:
+        if not _occurs_often(piece, text):
             return index
     return len(merges)
+
+
+def _occurs_often(piece: str, text: str) -> bool:
+    """Unlike `text.count`, it stops reading as soon as it knows."""
+    start = 0
+    for _ in range(FEWEST_TO_STORE):
+        found = text.find(piece, start)
+        if found < 0:
+            return False
+        start = found + len(piece)
+    return True
 
 
 KINDS: dict[str, type[Tokenizer]] = {
