@@ -18,22 +18,25 @@ task:
 model:
   d_model: 128
   heads: 4
-  d_ff: 384
-  encoder_layers: 3
+  d_ff: 256
+  encoder_layers: 4
   decoder_layers: 3
   dropout: 0.1
   inner_dropout: 0.0
   positions: rotary
   tie_embeddings: true
+  # These two learn sooner. To export the model, set them to relu and false.
+  activation: squared_relu
+  neighbours: true
 train:
-  steps: 2330             # nearly eight epochs
-  batch_tokens: 1536
-  shortlist: 1000
-  lr: 0.007
-  muon_lr: 0.011
+  steps: 2550             # nearly seven epochs
+  batch_tokens: 1200
+  shortlist: 900
+  lr: 0.006
+  muon_lr: 0.009
   muon_momentum: 0.9
   warmup_steps: 30
   weight_decay: 0.22
-  average_decay: 0.995
-  eval_every: 1200
+  average_decay: 0.996
+  eval_every: 1450
   eval_examples: 1014     # all of them

@@ -57,9 +57,12 @@ def test_the_chunked_loss(smoothing, monkeypatch):
     assert_same_loss_and_gradients(*losses, [model, model])
 
 
-@pytest.mark.parametrize("longest", [9, 3 * attention.SHORT_SENTENCE])
+@pytest.mark.parametrize(
+    ("longest", "threads"), [(9, 1), (9, 2), (3 * attention.SHORT_SENTENCE, 2)]
+)
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_fused_attention(scheme, longest):
+def test_fused_attention(scheme, longest, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     plain, batch = random_model(positions=scheme), random_batch(4, longest)
     models = [plain, deepcopy(plain)]
     assert attention.use_fused_attention(models[1])

@@ -101,8 +101,8 @@ def test_nothing_changes_a_trained_model(copy_run, refused):
     config.write_text(config.read_text().replace("heads: 4", "heads: 2"))
     assert "model.heads (4 → 2)" in refused("decode", "run", "1")
     assert "model.heads (4 → 2)" in refused("train", "--resume", "run")
-    config.write_text((copy_run / "config.yaml").read_text().replace("steps: 60", "steps: 300"))
-    assert "train.steps (60 → 300)" in refused("train", "--resume", "run")
+    config.write_text((copy_run / "config.yaml").read_text().replace("steps: 50", "steps: 300"))
+    assert "train.steps (50 → 300)" in refused("train", "--resume", "run")
     assert "no effect" in refused("train", "--resume", copy_run, "--set", "train.lr=0.5")
 
 

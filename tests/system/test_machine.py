@@ -13,11 +13,13 @@ import torch
 from helpers import QUICK, sets
 
 from transformer_cli import errors
+from transformer_cli.config.recipe import read_recipe
 from transformer_cli.errors import InputError, WorkError
 from transformer_cli.runs import claiming
 from transformer_cli.system import cores, devices, files, memory
+from transformer_cli.tasks.preparing import prepare
 from transformer_cli.training.distributed import LostRank, Ranks
-from transformer_cli.training.hardware import has_native_bf16
+from transformer_cli.training.hardware import has_native_bf16, set_up_hardware
 
 
 def environment_after_import(**given):
@@ -56,6 +58,26 @@ def test_a_containers_quota_bounds_the_threads(content, expected, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 128)
     monkeypatch.setattr(torch, "set_num_threads", threads.append)
     devices.choose_device("cpu")
+    assert threads == [expected]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ([], 1),
+        (["train.threads=4"], 4),
+        (["train.batch_size=200"], 8),
+        (["task.max_length=100"], 8),
+        (["model.d_model=256"], 8),
+        (["model.d_model=256", "train.members=2"], 4),
+    ],
+)
+def test_only_large_batches_are_shared_among_threads(settings, expected, monkeypatch):
+    data, threads = prepare(read_recipe("copy", [*settings, "train.eval_examples=1"])), []
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    monkeypatch.setattr(torch, "set_num_threads", threads.append)
+    set_up_hardware(data, Ranks("cpu"))
     assert threads == [expected]
 
 
