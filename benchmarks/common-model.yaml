@@ -4,8 +4,6 @@ task:
   vocab_size: 4000
   normalize: false   # the peers get the text as it is
 model:
-  d_ff: 384
-  encoder_layers: 3
   positions: sinusoidal
   activation: relu
   neighbours: false

@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("only", nargs="*", help=", ".join(ORDER))
     parser.add_argument("--peers", default=".venv-peers/bin/python", help="the peers' Python")
     parser.add_argument("--model", default="runs/bench-multi30k", help="trained if missing")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=3, help=f"of {', '.join(REPEATED)}")
     options = parser.parse_args()
     if unknown := set(options.only) - set(ORDER):
         parser.error(f"no contest is named {min(unknown)}; there are {', '.join(ORDER)}")

@@ -21,6 +21,7 @@ train:
   muon_lr: 0.02
   muon_momentum: 0.9
   muon_iterations: 3
+  warmup_steps: 10
   weight_decay: 0.0
   clip_norm: 0.1
   eval_every: 300

@@ -2,4 +2,4 @@
 extends: multi30k
 train:
   members: 2
-  steps: 2850
+  steps: 2450

@@ -18,8 +18,8 @@ task:
 model:
   d_model: 128
   heads: 4
-  d_ff: 256
-  encoder_layers: 4
+  d_ff: 384
+  encoder_layers: 3
   decoder_layers: 3
   dropout: 0.1
   inner_dropout: 0.0
@@ -29,14 +29,14 @@ model:
   activation: squared_relu
   neighbours: true
 train:
-  steps: 2550             # nearly seven epochs
-  batch_tokens: 1200
-  shortlist: 900
-  lr: 0.006
-  muon_lr: 0.009
+  steps: 2250             # about seven epochs
+  batch_tokens: 1536
+  shortlist: 1000
+  lr: 0.007
+  muon_lr: 0.011
   muon_momentum: 0.9
   warmup_steps: 30
   weight_decay: 0.22
-  average_decay: 0.996
-  eval_every: 1450
+  average_decay: 0.995
+  eval_every: 1250
   eval_examples: 1014     # all of them

@@ -19,7 +19,7 @@ from transformer_cli.training.schedule import rate_factor
 
 STEPS = [25, 32, 40, 50, 60, 80, 100, 125, 160, 200, 250, 320, 400, 500, 640, 800]
 PEER_RATE = 4e-3
-PEER_SETTINGS = ["train.batch_size=48"]
+PEER_SETTINGS = ["train.batch_size=48", "train.warmup_steps=10"]
 PEER_OPTIONS = {"attn_flash": True, "ff_relu_squared": True}
 
 

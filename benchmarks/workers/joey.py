@@ -31,6 +31,7 @@ from transformer_cli.system.memory import M_TRIM_THRESHOLD
 from transformer_cli.text.tokenizers import Tokenizer
 
 M_MMAP_MAX = -4
+RACE_TOKENS = ["task.vocab_size=10000", "task.normalize=true"]
 WARM_UP_SECONDS, TIMED_SECONDS = 2, 10
 BATCH_TOKENS = 2048  # with padding, which is about half
 PEAK_RATE, STEPS = 3e-3, 2000
@@ -144,7 +145,7 @@ def main() -> None:
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
     is_race = sys.argv[1] == "race"
     rate, steps = (float(sys.argv[2]), int(sys.argv[3])) if sys.argv[2:] else (PEAK_RATE, STEPS)
-    ours = data_of(COMMON_MODEL, "task.vocab_size=10000") if is_race else data_of(COMMON_MODEL)
+    ours = data_of(COMMON_MODEL, *RACE_TOKENS) if is_race else data_of(COMMON_MODEL)
     config = ours.config
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -43,10 +43,11 @@ class TorchBackend(Backend):
         preprocessor: Preprocessor,
         tricks: Tricks | None = None,
     ) -> None:
-        """Several models decode as one ensemble. Giving `tricks` saves trying them again."""
+        """Several models decode as one ensemble. `tricks` has what is already known to work."""
         self._models, self._target = list(models), preprocessor.target
-        untried = [optimize(model) for model in models]
-        self.tricks = tricks or untried[0]  # members differ only in weights, so the same ones work
+        for model in models:
+            own_tricks = optimize(model)  # changes it in place
+        self.tricks = tricks or own_tricks  # members differ only in weights, so any one's will do
 
     def check(self, search: Search) -> None:
         """It can do them all."""

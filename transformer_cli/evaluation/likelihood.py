@@ -110,7 +110,7 @@ def _score(translator: Translator, pairs: Sequence[Pair]) -> list[Scored]:
         batch = make_batch([pairs[index] for index in indices], device)
         log_probs = mean_of([model(*batch.inputs) for model in models])
         of_labels = log_probs.gather(2, batch.labels.unsqueeze(2)).squeeze(2).tolist()
-        _, tokens = top_k(log_probs.flatten(0, 1)[:, END:], 1)
+        _, tokens = top_k(log_probs.flatten(0, 1)[:, END:], 1)  # never <pad> or <s>
         likeliest = (tokens + END).view_as(batch.labels).tolist()
         lengths = [len(pairs[index].target) + 1 for index in indices]
         return [

@@ -70,7 +70,7 @@ def fused_attention(
 def _cpu_kernel_is_faster(query: Tensor, dropout: float) -> bool:
     if query.dtype != torch.float32 or dropout:
         return False
-    # It shares short sentences among threads less well than the formula does.
+    # The kernel shares short sentences among threads less well than the formula does.
     is_short_sentence = 1 < query.size(2) <= SHORT_SENTENCE
     return not is_short_sentence or torch.get_num_threads() == 1
 

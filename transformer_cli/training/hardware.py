@@ -15,7 +15,7 @@ from transformer_cli.training.workers import threads_per_member
 
 # Narrower models spend their time outside matrix products, so bf16 would add only casts.
 NARROWEST_FOR_BF16 = 128
-# In one layer's output. With fewer, waking a second thread takes longer than its half of the work.
+# A batch's tokens × d_model. Below this, waking a second thread costs more time than it saves.
 FEWEST_VALUES_TO_SHARE = 50_000
 BYTES_PER_PARAMETER = 50  # weights, gradients, the optimiser's state, and a copy for saving
 

@@ -24,7 +24,7 @@ from transformer_cli.training.hardware import check_memory, set_up_hardware
 from transformer_cli.training.observer import Observer
 from transformer_cli.training.planning import Plan
 from transformer_cli.training.trainer import Diverged
-from transformer_cli.training.workers import Workers, cores_for
+from transformer_cli.training.workers import Workers
 
 
 def train_run(
@@ -64,8 +64,6 @@ def train_run(
             workers.all_done()
             dismiss_other_ranks(ranks)
             seconds = max(own.seconds for own in before) + time.perf_counter() - began
-            if len(after) > 1:  # the members no longer need their shares of the cores
-                torch.set_num_threads(cores_for(data.config.train))
             finish(run, data, after, parameters, seconds, first.learner)
         except (Interrupted, WorkError) as error:
             workers.close()
