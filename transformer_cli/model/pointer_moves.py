@@ -30,13 +30,13 @@ TINY = 1e-30  # as a probability, so that its logarithm is finite
 class Moves(NamedTuple):
     """For one output token, or with a leading axis for all of them.
 
-    The searches are stacked. The one to the left is held back to front, so that it too runs right.
+    Searches and restarts go both ways. The leftward one is held back to front, and so runs right.
     """
 
     steps: Tensor  # (..., source, STEPS): the chance of arriving here from each place nearby
     search_from: Tensor  # (..., 2, source): in logs. With `search_to`, see `plan_moves`.
     search_to: Tensor  # (..., 2, source)
-    restart_from: Tensor  # (..., source, 2): the chance of restarting from here
+    restart_from: Tensor  # (..., 2, source): the chance of restarting from here
     restart_to: Tensor  # (..., 2, source): where a restart lands
 
 
@@ -59,8 +59,8 @@ def plan_moves(
         steps=_by_arrival(steps.exp()),
         search_from=sets_out.movedim(0, -2),
         search_to=arrives[:2].movedim(0, -2),
-        restart_from=restarts.exp().movedim(0, -1),
-        restart_to=_left_reversed(arrives[2:]).exp().movedim(0, -2),
+        restart_from=_left_reversed(restarts).exp().movedim(0, -2),
+        restart_to=arrives[2:].exp().movedim(0, -2),
     )
 
 
@@ -73,10 +73,12 @@ def move(position: Tensor, moves: Moves) -> Tensor:
     both_ways = torch.stack([position, position.flip(-1)], dim=-2)
     under_way = ((both_ways + TINY).log() + moves.search_from).logcumsumexp(dim=-1)
     before_here = functional.pad(under_way, (1, -1), value=IMPOSSIBLE)
-    right, left = (before_here + moves.search_to).exp().unbind(dim=-2)
+    searched = (before_here + moves.search_to).exp()
 
-    restarted = position.unsqueeze(-2) @ moves.restart_from @ moves.restart_to
-    return stepped + right + left.flip(-1) + restarted.squeeze(-2)
+    # A restart lands alike wherever it set out from, so one sum gathers them all.
+    restarting = (both_ways * moves.restart_from).sum(dim=-1, keepdim=True)
+    right, left = (searched + restarting * moves.restart_to).unbind(dim=-2)
+    return stepped + right + left.flip(-1)
 
 
 def _off_the_ends(places: Tensor, last: Tensor) -> Tensor:
