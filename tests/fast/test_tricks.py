@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from random import Random
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -84,6 +85,24 @@ def test_the_gpu_kernel_is_asked_for_without_cudnn(monkeypatch):
     mask = torch.ones(1, 1, 1, 2, dtype=torch.bool)
     attention.fused_attention(vectors, vectors, vectors, mask, None, Dropout(0))
     assert allowed == [False]
+
+
+@pytest.mark.parametrize(("sources", "masked"), [([[4, 5], [6, 4]], 0), ([[4, 5], [6]], 1)])
+@torch.inference_mode()
+def test_a_cached_step_passes_a_mask_only_for_padding(sources, masked, monkeypatch):
+    model, source = random_model(7), make_source(sources, CPU)
+    prefixes = torch.tensor([[1, 4], [1, 5]])
+    expected = WholeModelStepper(model, *source).log_probs(prefixes)
+    attention.use_fused_attention(model)
+    stepper = CachedStepper(model, *source)
+    stepper.log_probs(prefixes[:, :1])
+
+    kernel = Mock(wraps=torch.nn.functional.scaled_dot_product_attention)
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", kernel)
+    torch.testing.assert_close(stepper.log_probs(prefixes), expected)
+    masks, layers = [call.args[3] for call in kernel.call_args_list], len(model.decoder.layers)
+    assert len(masks) == 2 * layers
+    assert sum(mask is not None for mask in masks) == masked * layers
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)

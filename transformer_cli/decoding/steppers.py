@@ -9,6 +9,7 @@ from torch import Tensor
 
 from transformer_cli.fast.topk import top_k
 from transformer_cli.model.cache import LayerCache
+from transformer_cli.model.masks import nothing_hidden
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.text.tokenizers import END
 
@@ -76,6 +77,8 @@ class CachedStepper(Stepper):
 
         Only `fused_attention` allows that.
         """
+        if source_mask.all():  # no sentence is padded
+            source_mask = nothing_hidden(source_mask.shape, source.device)
         self.model, self.source_mask, self.shares_memory = model, source_mask, shares_memory
         self.device = source.device
         self.memory = model.encode(source, source_mask)

@@ -78,7 +78,10 @@ def _cpu_kernel_is_faster(query: Tensor, dropout: float) -> bool:
 def _kernel(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor, bias: Tensor | None, dropout: float
 ) -> Tensor:
+    # The kernel is faster without a mask. To look at one's values would mean waiting for a GPU,
+    # but a mask from `nothing_hidden` can be told by its strides.
+    needed = mask if any(mask.stride()) else None
     if bias is not None:
-        mask = torch.where(mask, bias.to(query.dtype), -math.inf)
+        needed = torch.where(mask, bias.to(query.dtype), -math.inf)
     with sdpa_kernel(GPU_KERNELS) if query.is_cuda else nullcontext():
-        return functional.scaled_dot_product_attention(query, key, value, mask, dropout)
+        return functional.scaled_dot_product_attention(query, key, value, needed, dropout)

@@ -1,5 +1,7 @@
 """Which keys each query may attend to (section 3.2.3 of the paper)."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -14,7 +16,14 @@ def subsequent_mask(size: int, device: torch.device | None = None, start: int = 
 
     It has the rows from `start` on, which are all that a cached step needs.
     """
+    if start and start == size - 1:  # the newest token has no future to hide
+        return nothing_hidden((1, 1, size), device)
     return torch.ones(1, size - start, size, dtype=torch.bool, device=device).tril(start)
+
+
+def nothing_hidden(shape: Sequence[int], device: torch.device | None) -> Tensor:
+    """A mask of one True, repeated without copying. fast/attention.py leaves such a mask out."""
+    return torch.ones((), dtype=torch.bool, device=device).expand(shape)
 
 
 def window_mask(
