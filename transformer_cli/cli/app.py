@@ -35,6 +35,7 @@ from transformer_cli.cli.failures import as_failure
 from transformer_cli.cli.parsing import StrictCommand
 from transformer_cli.errors import InputError
 from transformer_cli.plugins.loading import load_plugins
+from transformer_cli.system.memory import collect_garbage_rarely
 from transformer_cli.system.stopping import stop_signals
 from transformer_cli.views.console import note, show_error
 
@@ -111,11 +112,9 @@ def main() -> None:
     for number in set(stop_signals()) - {signal.SIGINT}:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     tqdm.set_lock(threading.RLock())  # its default is a system semaphore, which a kill leaks
-    # Importing torch makes a million lasting objects, which the collector would scan again and
-    # again, and once more on the way out.
-    gc.set_threshold(500_000)
+    collect_garbage_rarely()
     try:
         # On Windows, typer would otherwise expand the *, ?, $ and % in sentences.
         app(prog_name="transformer-cli", windows_expand_args=False)
     finally:
-        gc.freeze()
+        gc.freeze()  # or Python would scan all of its objects once more on the way out

@@ -38,13 +38,14 @@ def open_translator(
         backend = CTranslate2Backend(run, preprocessor, str(device), needs_logprobs)
     else:
         from transformer_cli.decoding.torch_backend import TorchBackend
+        from transformer_cli.fast.optimize import optimize
         from transformer_cli.runs.weights import stored_model
         from transformer_cli.system.devices import choose_device
 
         place = choose_device(device)
         members = _usable_members(run) if member is None else [Member(run, member)]
         models = [stored_model(own, preprocessor, step).to(place).eval() for own in members]
-        backend = TorchBackend(models, preprocessor)
+        backend = TorchBackend(models, preprocessor, optimize(*models))
 
     translator = Translator(backend, preprocessor, run.config, run.record.lengths, run)
     if member is not None and size > 1:
@@ -58,13 +59,15 @@ def untrained_translator(
     config: Config, preprocessor: Preprocessor, lengths: Lengths, device: str
 ) -> Translator:
     from transformer_cli.decoding.torch_backend import TorchBackend
+    from transformer_cli.fast.optimize import optimize
     from transformer_cli.runs.weights import count_parameters, fresh_model
     from transformer_cli.system.devices import choose_device
 
     place = choose_device(device)
     count_parameters(config, preprocessor, lengths)  # refuses one that is too large
     model = fresh_model(config, preprocessor, lengths).to(place).eval()
-    translator = Translator(TorchBackend([model], preprocessor), preprocessor, config, lengths)
+    backend = TorchBackend([model], preprocessor, optimize(model))
+    translator = Translator(backend, preprocessor, config, lengths)
     translator.member = 0 if config.train.ensemble_size > 1 else None
     return translator
 

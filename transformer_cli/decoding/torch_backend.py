@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import partial
-from itertools import chain
 from random import Random
 
 import torch
@@ -24,8 +23,8 @@ from transformer_cli.decoding.steppers import (
     WholeModelStepper,
 )
 from transformer_cli.fast.attention import is_fused
-from transformer_cli.fast.optimize import Tricks, optimize
-from transformer_cli.fast.threads import map_over_cores
+from transformer_cli.fast.optimize import Tricks
+from transformer_cli.fast.threads import map_batches
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.provenance.registry import PARTS
 from transformer_cli.text.preprocessor import Preprocessor
@@ -38,16 +37,10 @@ MOST_CPU_HYPOTHESES = 640  # more would leave its caches
 
 class TorchBackend(Backend):
     def __init__(
-        self,
-        models: Sequence[Transformer],
-        preprocessor: Preprocessor,
-        tricks: Tricks | None = None,
+        self, models: Sequence[Transformer], preprocessor: Preprocessor, tricks: Tricks
     ) -> None:
-        """Several models decode as one ensemble. `tricks` has what is already known to work."""
-        self._models, self._target = list(models), preprocessor.target
-        for model in models:
-            own_tricks = optimize(model)  # changes it in place
-        self.tricks = tricks or own_tricks  # members differ only in weights, so any one's will do
+        """Several models decode as one ensemble. `tricks` is from `optimize`."""
+        self._models, self._target, self.tricks = list(models), preprocessor.target, tricks
 
     def check(self, search: Search) -> None:
         """It can do them all."""
@@ -79,9 +72,7 @@ class TorchBackend(Backend):
             steppers = [self._stepper(model, source, source_mask, cached) for model in self._models]
             return self._search_batch(EnsembleStepper(steppers), own, search)
 
-        results = map_over_cores(search_batch, batches, device)
-        found = dict(zip(chain(*batches), chain(*results), strict=True))
-        return [found[index] for index in range(len(requests))]
+        return map_batches(search_batch, batches, device)
 
     def _stepper(self, model: Transformer, source: Tensor, mask: Tensor, cached: bool) -> Stepper:
         if cached:

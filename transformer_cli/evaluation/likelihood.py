@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -13,7 +12,7 @@ from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import mean_of
 from transformer_cli.decoding.torch_backend import batches_by_length
 from transformer_cli.decoding.translator import Translator
-from transformer_cli.fast.threads import map_over_cores
+from transformer_cli.fast.threads import map_batches
 from transformer_cli.fast.topk import top_k
 from transformer_cli.text.pairs import Pair, canonical
 from transformer_cli.text.preprocessor import Preprocessor, Source
@@ -119,9 +118,7 @@ def _score(translator: Translator, pairs: Sequence[Pair]) -> list[Scored]:
         ]
 
     batches = list(_batches(pairs, len(translator.preprocessor.target)))
-    results = map_over_cores(score_batch, batches, device)
-    found = dict(zip(chain(*batches), chain(*results), strict=True))
-    return [found[index] for index in range(len(pairs))]
+    return map_batches(score_batch, batches, device)
 
 
 def _batches(pairs: Sequence[Pair], vocabulary: int) -> Iterator[list[int]]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from transformer_cli.data.batches import Batch
 from transformer_cli.fast.attention import use_fused_attention
@@ -72,10 +72,12 @@ class Tricks:
             return agree(partial(_whole, small, batch), partial(trick, small, batch))
 
 
-def optimize(model: Transformer) -> Tricks:
-    """Changes `model` in place. Its modules stay, so their forward hooks still fire."""
-    use_fast_dropout(model)
-    return Tricks(model, fused_attention=use_fused_attention(model))
+def optimize(*members: Transformer) -> Tricks:
+    """Changes a model in place, or each member of an ensemble. Forward hooks still fire."""
+    together = nn.ModuleList(members)
+    use_fast_dropout(together)
+    # Members differ only in their weights, so a trick that is right for one is right for all.
+    return Tricks(members[0], fused_attention=use_fused_attention(together))
 
 
 def _ends(batch: Batch) -> list[int]:

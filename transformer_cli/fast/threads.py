@@ -6,6 +6,7 @@ better with a batch each: torch releases Python's lock while it computes.
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import TypeVar
 
 import torch
@@ -14,22 +15,31 @@ from transformer_cli.system.memory import keep_freed_memory
 
 MOST_WORKERS = 4  # more would mostly wait for that lock
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
+Result = TypeVar("Result")
+Indices = list[int]  # of the items in one batch
 
 
-def map_over_cores(
-    work: Callable[[Item], Value], items: Sequence[Item], device: torch.device
-) -> list[Value]:
+def map_batches(
+    work: Callable[[Indices], list[Result]], batches: Sequence[Indices], device: torch.device
+) -> list[Result]:
+    """`work` gives a result for each item of a batch. They come back in the items' own order."""
+    results = _over_cores(work, batches, device)
+    by_index = dict(zip(chain(*batches), chain(*results), strict=True))
+    return [by_index[index] for index in sorted(by_index)]
+
+
+def _over_cores(
+    work: Callable[[Indices], Result], batches: Sequence[Indices], device: torch.device
+) -> list[Result]:
     threads = torch.get_num_threads()
-    workers = min(threads, len(items), MOST_WORKERS)
+    workers = min(threads, len(batches), MOST_WORKERS)
     if device.type != "cpu" or workers < 2:
-        return [work(item) for item in items]
+        return [work(batch) for batch in batches]
     keep_freed_memory()
     try:
         with ThreadPoolExecutor(
             workers, initializer=torch.set_num_threads, initargs=(threads // workers,)
         ) as pool:
-            return list(pool.map(work, items))
+            return list(pool.map(work, batches))
     finally:
         torch.set_num_threads(threads)

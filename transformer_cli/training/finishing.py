@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+import torch
+
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
@@ -14,6 +16,7 @@ from transformer_cli.evaluation.calibration import fit_calibration, outcomes_of
 from transformer_cli.evaluation.likelihood import mean_loss
 from transformer_cli.evaluation.metrics import Metrics
 from transformer_cli.evaluation.suspects import find_suspects
+from transformer_cli.fast.optimize import Tricks, optimize
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.lifecycle import finish_run
 from transformer_cli.runs.members import MetricsRow, members_of, write_metrics
@@ -22,7 +25,6 @@ from transformer_cli.runs.weights import read_model
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.text.pairs import evenly_spaced
 from transformer_cli.training.checkpoint import Progress
-from transformer_cli.training.stepping import Learner
 
 LEAST_EXACT_PROSE = 0.25  # below this, sentences have many right translations, not one
 
@@ -33,12 +35,14 @@ def finish(
     members: Sequence[Progress],
     parameters: int,
     seconds: float,
-    learner: Learner,
+    device: torch.device,
+    tricks: Tricks,
 ) -> None:
-    """Every member must have saved its weights. `learner` is that of any one of them."""
+    """Every member must have saved its weights. `tricks` were tried in training, and still hold."""
     models = [read_model(own, data.preprocessor, own.weights) for own in members_of(run)]
-    models = [model.to(learner.ranks.device).eval() for model in models]
-    backend = TorchBackend(models, data.preprocessor, learner.tricks)
+    models = [model.to(device).eval() for model in models]
+    optimize(*models)
+    backend = TorchBackend(models, data.preprocessor, tricks)
     translator = Translator(backend, data.preprocessor, data.config, data.lengths, run)
     kept = [progress.kept_scores for progress in members if progress.kept_scores]
 

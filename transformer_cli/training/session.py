@@ -64,7 +64,7 @@ def train_run(
             workers.all_done()
             dismiss_other_ranks(ranks)
             seconds = max(own.seconds for own in before) + time.perf_counter() - began
-            finish(run, data, after, parameters, seconds, first.learner)
+            finish(run, data, after, parameters, seconds, ranks.device, first.learner.tricks)
         except (Interrupted, WorkError) as error:
             workers.close()
             if isinstance(error, Interrupted):

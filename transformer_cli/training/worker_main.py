@@ -1,6 +1,5 @@
 """The program that a worker runs. workers.py starts it."""
 
-import gc
 import json
 import signal
 import sys
@@ -12,11 +11,12 @@ from transformer_cli.errors import CliError
 from transformer_cli.runs.claiming import Busy
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.members import members_of
+from transformer_cli.system.memory import collect_garbage_rarely
 from transformer_cli.system.stopping import Stop, stop_on_signals
 
 
 def main() -> None:
-    gc.set_threshold(500_000)  # as in cli/app.py
+    collect_garbage_rarely()  # before torch is imported
     from transformer_cli.training.distributed import Ranks
     from transformer_cli.training.ensemble import MemberTraining
     from transformer_cli.training.hardware import set_up_hardware
