@@ -26,7 +26,7 @@ SPRINTS = {
 STEPS = {"g2p": [300, 370, 450, 550, 700, 900], "multi30k": [800, 900, 1100, 1350, 1600]}
 for language in INFLECTION:
     SPRINTS[language] = [*SPRINT, f"vars.lang={language}", "train.average_decay=0.95"]
-    STEPS[language] = [200, 270, 360, 480, 640, 850, 1100, 1500, 2000]
+    STEPS[language] = [110, 150, 200, 270, 360, 480, 640, 850, 1100, 1500, 2000]
 BEAM = Search(beam=5, length_penalty=1.25)
 
 
