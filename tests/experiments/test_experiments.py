@@ -16,6 +16,7 @@ from helpers import (
     sets,
     snapshot,
     spawn,
+    stopped_after,
     text_task,
     wait_until,
     write_tsv,
@@ -85,6 +86,52 @@ def test_listed_commands_are_quoted_and_make_the_sweeps_runs(cli):
     before = snapshot(out)
     assert [group["runs"] for group in cli(*call, *JSON).lines] == [2, 2]
     assert snapshot(out) == before
+
+
+def listed_commands(cli, *call):
+    """The arguments of each of a sweep's `train` commands, by its folder's name."""
+    commands = [shlex.split(line)[1:] for line in cli(*call, "--list").out.splitlines()]
+    return {Path(command[command.index("--out") + 1]).name: command for command in commands}
+
+
+def test_a_wider_grid_uses_the_runs_that_it_already_has(cli):
+    sweep = [*SWEEP, "--seeds", 1]
+    narrow = listed_commands(cli, *sweep, "--grid", "train.lr=0.01,0.02")
+    cli(*narrow["train.lr=0.01,seed=0"])
+    with stopped_after(3):
+        cli(*narrow["train.lr=0.02,seed=0"], status=130)
+
+    sweep += ["--grid", "train.lr=1e-2,0.02", "--grid", "model.heads=2,4"]  # 4 is the default
+    wide = listed_commands(cli, *sweep)
+    new = {"model.heads=2,train.lr=1e-2,seed=0", "model.heads=2,train.lr=0.02,seed=0"}
+    assert wide.keys() == narrow.keys() | new
+    messages = {folder: cli(*command).err for folder, command in wide.items()}
+    assert "already finished" in messages["train.lr=0.01,seed=0"]
+    assert "Resuming" in messages["train.lr=0.02,seed=0"]
+    assert "4 runs in runs/copy-sweep, 0 still to train" in cli(*sweep, *JSON).err
+    assert [group["seeds"] for group in cli("compare", "runs/copy-sweep", *JSON).lines] == [[0]] * 4
+
+
+def test_a_wider_grid_does_not_take_a_run_of_other_data(cli):
+    sweep = ["sweep", text_task(), *sets(*QUICK, "train.steps=1"), "--seeds", 1]
+    cli(*listed_commands(cli, *sweep)["seed=0"])
+    write_tsv("other.tsv", number_pairs(50))
+    wide = listed_commands(cli, *sweep, "--grid", "task.train=pairs.tsv,other.tsv")
+    assert list(wide) == ["seed=0", "task.train=other.tsv,seed=0"]
+
+
+@pytest.mark.parametrize("options", [[], ["--split", "valid"]])
+def test_compare_counts_a_repeated_run_once(options, cli):
+    for out, seed in [("a", 0), ("b", 1), ("c", 0)]:
+        cli(
+            "train",
+            *sets(*QUICK, "train.steps=1", "task.max_length=3", f"seed={seed}"),
+            "--out",
+            out,
+        )
+    result = cli("compare", "a", "b", "c", *options, *JSON)
+    assert result.json == cli("compare", "a", "b", *options, *JSON).json
+    assert result.json["seeds"] == [0, 1] and "c has the settings and seed of a" in result.err
 
 
 def test_one_failure_does_not_stop_the_others(cli):

@@ -69,7 +69,8 @@ def compare(
         raise InputError("There is no finished run to compare.")
     comparison = compare_runs(runs, metric)
     if split:
-        comparison = _decoded(comparison, finished, split, search, device)
+        counted = [run for run in finished if str(run.path) not in comparison.repeats]
+        comparison = _decoded(comparison, counted, split, search, device)
     show_comparison(comparison, format)
     if save:
         save_curves(comparison, save)

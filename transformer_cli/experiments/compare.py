@@ -44,6 +44,7 @@ class Comparison:
     curve_metric: str
     columns: list[str]  # the scores that are worth a place in a table
     incomparable: list[tuple[list[str], str]]  # columns, and the reason
+    repeats: dict[str, str]  # each folder that is left out, and the one that it repeats
     split: str | None = None  # None for the scores that training recorded
     beam: int = 1
 
@@ -66,11 +67,16 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
     suits_chrf = results and all("chrf" in own.telling_scores for own in results)
     metric = metric or ("chrf" if suits_chrf else "exact_match")
 
-    by_treatment: dict[str, list[Run]] = defaultdict(list)
+    by_treatment: dict[str, dict[int, Run]] = defaultdict(dict)  # and then by seed
+    repeats = {}
     for run in runs:
         state = "" if run.record.result else str(run.path)  # an unfinished run stands alone
-        by_treatment[json.dumps(_treatment(run), sort_keys=True) + state].append(run)
-    alike = [sorted(own, key=lambda run: run.config.seed) for own in by_treatment.values()]
+        by_seed = by_treatment[json.dumps(_treatment(run), sort_keys=True) + state]
+        if run.config.seed in by_seed:  # counting it again would narrow the spread
+            repeats[str(run.path)] = str(by_seed[run.config.seed].path)
+        else:
+            by_seed[run.config.seed] = run
+    alike = [[by_seed[seed] for seed in sorted(by_seed)] for by_seed in by_treatment.values()]
     treatments = [_treatment(own[0]) for own in alike]
     if _differs("data", treatments):  # the paths then help to tell which is which
         files = [only_files(own[0].settings) for own in alike]
@@ -93,7 +99,7 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
     if results and not any(group.curve for group in groups):
         raise InputError(f"None of these runs recorded {metric}.")
     incomparable = [*_incomparable([run for run in runs if run.record.result], columns)]
-    return Comparison(groups, metric, [*columns, "loss", "train_seconds"], incomparable)
+    return Comparison(groups, metric, [*columns, "loss", "train_seconds"], incomparable, repeats)
 
 
 def _treatment(run: Run) -> Settings:

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -14,6 +15,7 @@ from transformer_cli.config.recipe import Recipe
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.runs.claiming import check_out_folder
 from transformer_cli.runs.files import is_run
+from transformer_cli.runs.folder import Run
 from transformer_cli.runs.lookup import set_options
 from transformer_cli.runs.matching import WantedRun
 from transformer_cli.runs.parents import ParentRun
@@ -45,7 +47,9 @@ def plan_sweep(
     if is_run(out) or out.is_file():
         raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
     options = [*options, *(["--from", str(parent.run.path)] if parent else [])]
-    points: list[Point] = []
+    parent_record = parent.record if parent else None
+    earlier_runs = _runs_in(out)
+    points: dict[Path, Point] = {}
     seen: dict[str, Sequence[str]] = {}
     for choice in product(*axes):
         variant = recipe.with_overrides(choice)
@@ -56,14 +60,29 @@ def plan_sweep(
         if settings["train.threads"] == "auto":  # rounding follows the threads, so fix them
             variant = variant.with_overrides(["train.threads=1"])
         for seed in range(settings["seed"], settings["seed"] + seeds):
-            own = variant.with_overrides([f"seed={seed}"])
+            seeded = variant.with_overrides([f"seed={seed}"])
             folder = out / _folder_name([*choice, f"seed={seed}"])
-            wanted = WantedRun.of(own, parent.record if parent else None, checks_files=False)
+            if not is_run(folder):  # another grid may have trained it, under another name
+                folder = _folder_of(WantedRun.of(seeded, parent_record), earlier_runs) or folder
+            wanted = WantedRun.of(seeded, parent_record, checks_files=False)
             if run := check_out_folder(folder, wanted):
                 run.task.check_unchanged()
-            arguments = ["train", recipe.name, *set_options(own.overrides), "--out", str(folder)]
-            points.append(Point(folder, [*arguments, *options], bool(run and run.record.result)))
-    return points
+            arguments = ["train", recipe.name, *set_options(seeded.overrides), "--out", str(folder)]
+            points[folder] = Point(folder, [*arguments, *options], bool(run and run.record.result))
+    return list(points.values())
+
+
+def _runs_in(folder: Path) -> list[Run]:
+    runs = []
+    for path in sorted(folder.glob("*/")):
+        with suppress(InputError):  # a damaged run matters only if a point needs its folder
+            runs.append(Run.open(path))
+    return runs
+
+
+def _folder_of(wanted: WantedRun, runs: Sequence[Run]) -> Path | None:
+    same_seed = (run for run in runs if run.config.seed == wanted.settings["seed"])
+    return next((run.path for run in same_seed if not wanted.mismatch(run)), None)
 
 
 def _axes(grid: Sequence[str], overrides: Sequence[str]) -> list[list[str]]:

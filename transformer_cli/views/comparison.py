@@ -27,9 +27,8 @@ PLOT_HEIGHT = 16
 
 def show_comparison(comparison: Comparison, format: str) -> None:
     groups = comparison.groups
-    for group in groups:
-        if len(set(group.seeds)) < len(group.seeds):
-            note(f"A seed is repeated in {', '.join(group.folders)}, which narrows the spread.")
+    for folder, first in comparison.repeats.items():
+        note(f"{folder} has the settings and seed of {first}, so it is not counted again.")
     for names, cause in comparison.incomparable:
         columns = ", ".join(COLUMNS[name][0].removesuffix(" %") for name in names)
         note(f"Do not compare these columns between groups: {columns}. {cause}.")
