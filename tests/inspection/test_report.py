@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -19,12 +20,33 @@ def page_path(cli):
     return Path("r.html").resolve()
 
 
-def test_a_report_has_every_part_and_no_path_or_markup_of_the_users(page_path):
-    page = page_path.read_text()
-    for heading in ("Config", "Scores", "Learning curves", "Decodes", "The worst outputs", "Masks"):
-        assert f">{heading}</" in page
-    assert "pairs.tsv" in page and str(Path.cwd()) not in page
-    assert "<script>window" not in page and "<b>c</b>" not in page and "&lt;b&gt;c" in page
+def test_a_report_has_every_part_and_no_path_or_markup_of_the_users(page_path, cli):
+    cli("report", "run")
+    of_texts, of_examples = page_path.read_text(), Path("report.html").read_text()
+    for page in (of_texts, of_examples):
+        for heading in ("Config", "Scores", "Learning curves", "Decodes", "Masks"):
+            assert f">{heading}</" in page
+        assert "pairs.tsv" in page and str(Path.cwd()) not in page
+        assert "<script>window" not in page and "<b>c</b>" not in page
+    assert "&lt;script&gt;window" in of_texts
+    assert ">The worst outputs</" in of_examples and "&lt;b&gt;c" in of_examples
+
+
+def test_a_report_on_a_text_quotes_no_training_row(names_run, cli):
+    rows = (names_run.parent.parent / "names.tsv").read_text().splitlines()[1:]
+    cells = [cell for row in rows for cell in row.split("\t")]
+
+    def quoted(*texts):
+        cli("report", names_run, *texts)
+        page = Path("report.html").read_text()
+        # A grid has a token to a cell, and its marks split an output.
+        joined = re.sub(r"<[^>]*>|\n", "", page).replace("␣", " ")
+        return joined, [cell for cell in cells if cell in page or cell in joined]
+
+    page, found = quoted("Ada Lomelo")
+    assert found == [] and "Exact match is" in page and "substitutions" not in page
+    assert "&lt;s&gt;Ada Lom&lt;/s&gt;&lt;pad&gt;" in page  # the keys of the masks
+    assert quoted()[1]
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")

@@ -24,8 +24,8 @@ class Masks:
 
 
 @torch.inference_mode()
-def read_masks(translator: Translator, pairs: Sequence[Pair]) -> Masks:
-    batch = make_batch(pairs, translator.device)
+def read_masks(translator: Translator, pairs: Sequence[Pair], extra_padding: int = 0) -> Masks:
+    batch = make_batch(pairs, translator.device, extra_padding)
     first = {kind: layers[0] for kind, layers in watch_forward(translator.model, batch).items()}
     cells = {
         kind: call.mask.expand_as(call.weights)[:, 0].int().tolist() for kind, call in first.items()

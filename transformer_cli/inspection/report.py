@@ -22,13 +22,15 @@ from transformer_cli.inspection.explanation import Explanation, explain
 from transformer_cli.inspection.masks import Masks, read_masks
 from transformer_cli.inspection.sentences import reading_of, sample_pairs, source_to_inspect
 from transformer_cli.runs.members import Member
-from transformer_cli.text.pairs import evenly_spaced
+from transformer_cli.text.pairs import Pair, evenly_spaced
 
 SCORED_EXAMPLES = 2000
 SHOWN_EXAMPLES = 6
 SHOWN_MISTAKES = 10
 ATTENDED_EXAMPLES = 3
 SHORT_EXAMPLE = 24  # tokens
+MASKED_TOKENS = 8  # of a text, which are enough to show the pattern
+MASKED_PADDING = 2
 LONGEST_OUTPUT = 2 * limits.REPORTED_TOKENS
 MOST_WEIGHTS = 1_500_000  # a byte each. Past this, fewer snapshots are shown.
 
@@ -59,32 +61,47 @@ class Report:
 def read_report(
     translator: Translator, name: str, texts: Sequence[str], examples: Sequence[Example]
 ) -> Report:
-    """`name` says which weights `translator` has."""
+    """`name` says which weights `translator` has.
+
+    A report is made to be shared. So with `texts`, the examples are scored but never quoted:
+    in a run with folds, they are the rows that it was trained on.
+    """
     sources = [source_to_inspect(translator, text, f"text {n}") for n, text in enumerate(texts, 1)]
     if any(len(source.ids) > limits.REPORTED_TOKENS for source in sources):
         raise InputError(f"A sentence in a report is limited to {limits.REPORTED_TOKENS} tokens.")
     decoded = decode_examples(translator, examples, Search())
+    alone = translator.first_member()
     if texts:
         shown = translator.search(texts, Search())
         expected = [translator.references_of(text) for text in texts]
+        mistakes, substitutions = [], []
+        masks = _masks_of(alone, texts[0])
     else:
         shown = decoded[:SHOWN_EXAMPLES]
         expected = [example.references for example in examples[:SHOWN_EXAMPLES]]
+        mistakes = worst_mistakes(examples, decoded, SHOWN_MISTAKES)
+        substitutions = commonest_substitutions(examples, decoded)
+        masks = read_masks(alone, sample_pairs(alone))
         texts = _short_sources(decoded)
 
-    alone = translator.first_member()
     return Report(
         translator,
         evaluate(translator, examples, decoded, Search(), group=True) if examples else None,
         shown,
         expected,
-        worst_mistakes(examples, decoded, SHOWN_MISTAKES),
-        commonest_substitutions(examples, decoded),
+        mistakes,
+        substitutions,
         alone.member,
-        read_masks(alone, sample_pairs(alone)),
+        masks,
         _moments(alone, name, texts) if texts else [],
         [explain(alone, text, None, LONGEST_OUTPUT) for text in texts],
     )
+
+
+def _masks_of(translator: Translator, text: str) -> Masks:
+    reading = reading_of(translator, text, None, MASKED_TOKENS)
+    start = Pair(reading.source.ids[:MASKED_TOKENS], reading.output[:MASKED_TOKENS])
+    return read_masks(translator, [start], MASKED_PADDING)
 
 
 def _short_sources(decoded: Sequence[Decoded]) -> list[str]:
