@@ -143,7 +143,18 @@ def test_dropout_drops_its_share_and_keeps_the_mean(p):
     dropped = dropout(ones)
     assert (dropped == 0).float().mean(0).tolist() == pytest.approx([p] * 4, abs=0.01)
     assert dropped.mean().item() == pytest.approx(1, abs=0.02)
+    both = (dropped == 0) & (dropout(ones) == 0)
+    assert both.float().mean().item() == pytest.approx(p * p, abs=0.01)  # draws are independent
     assert dropout.eval()(ones) is ones
+
+
+def test_attention_in_bf16_is_near_that_in_fp32():
+    query, key, value = torch.randn(3, 2, 2, 9, 8, generator=torch.manual_seed(0)).bfloat16()
+    mask = torch.ones(1, 1, 9, 9, dtype=torch.bool).tril()
+    with torch.autocast("cpu", torch.bfloat16):
+        output, _ = attention.fused_attention(query, key, value, mask, None, Dropout(0))
+    expected, _ = plain_attention(query.float(), key.float(), value.float(), mask)
+    torch.testing.assert_close(output, expected.bfloat16())
 
 
 @pytest.mark.parametrize("vocabulary", [9, 1600, 1663])

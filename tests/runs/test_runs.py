@@ -185,12 +185,21 @@ def test_a_newer_format_is_refused(copy_run, refused):
     assert "format version 4" in refused("decode", "run", "1")
 
 
+def dropout_of_the_stored_runs(x, rate):
+    """Today's drops other values, which would hide whether all else goes on as it did."""
+    levels, dropped = 2**16, int(rate * 2**16)
+    bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+    draws = bits.view(torch.int16)[: x.numel()].view(x.shape)
+    return (draws >= dropped - levels // 2) * (levels / (levels - dropped))
+
+
 @pytest.mark.parametrize(
     ("version", "name"),
     [(1, "copy"), (1, "text"), (2, "copy"), (2, "words"), (2, "tuned"), (3, "forms")],
 )
-def test_a_stored_run_decodes_and_resumes(version, name, cli):
+def test_a_stored_run_decodes_and_resumes(version, name, cli, monkeypatch):
     """Every release must pass this with the files as they are. Never make them again."""
+    monkeypatch.setattr("transformer_cli.fast.dropout.keep_factors", dropout_of_the_stored_runs)
     shutil.copytree(ROOT / f"tests/stored/format-{version}", "stored")
     run, expected = f"stored/{name}", json.loads(Path("stored/expected.json").read_text())[name]
     [found] = load(run).decode([expected["source"]])

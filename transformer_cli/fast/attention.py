@@ -57,18 +57,22 @@ def fused_attention(
         by_sentence = query.squeeze(2).unflatten(0, (len(key), -1)).transpose(1, 2)
         output, _ = fused_attention(by_sentence, key, value, mask, bias, dropout)
         return output.transpose(1, 2).flatten(0, 1).unsqueeze(2), None
+    if query.is_cpu and query.dtype == torch.bfloat16:
+        # A sentence's products are too small to gain from bf16, and the CPU's kernel is slow in it.
+        with torch.autocast("cpu", enabled=False):
+            output, _ = fused_attention(
+                query.float(), key.float(), value.float(), mask, bias, dropout
+            )
+        return output.to(query.dtype), None
+
     rate = dropout.p if dropout.training else 0.0
     if query.is_cuda or _cpu_kernel_is_faster(query, rate):
         return _kernel(query, key, value, mask, bias, rate), None
-    if query.dtype != torch.bfloat16:
-        return attention(query, key, value, mask, bias, dropout)[0], None
-    with torch.autocast(query.device.type, enabled=False):
-        output, _ = attention(query.float(), key.float(), value.float(), mask, bias, dropout)
-    return output.to(query.dtype), None
+    return attention(query, key, value, mask, bias, dropout)[0], None
 
 
 def _cpu_kernel_is_faster(query: Tensor, dropout: float) -> bool:
-    if query.dtype != torch.float32 or dropout:
+    if dropout:
         return False
     # The kernel shares short sentences among threads less well than the formula does.
     is_short_sentence = 1 < query.size(2) <= SHORT_SENTENCE

@@ -1,12 +1,11 @@
-"""Dropout that draws fewer random numbers on a CPU, where they are most of its cost."""
+"""Dropout that draws one random number on a CPU, where drawing them is most of its cost."""
 
-import math
-from collections.abc import Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 
-LEVELS = 2**16
+SMALLEST_POOL = 2**20
 
 
 class Dropout(nn.Dropout):
@@ -15,15 +14,22 @@ class Dropout(nn.Dropout):
             return x
         if not x.is_cpu or self.p == 1:
             return super().forward(x)
-        return (x * keep_factors(x.shape, self.p)).to(x.dtype)
+        return x * keep_factors(x, self.p)
 
 
-def keep_factors(shape: Sequence[int], rate: float) -> Tensor:
-    """0 or 1 / (1 - rate) for each value. Each 64-bit draw decides four."""
-    size, dropped = math.prod(shape), int(rate * LEVELS)
-    bits = torch.empty(size // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-    draws = bits.view(torch.int16)[:size].view(shape).float()
-    return draws.ge_(dropped - LEVELS // 2).mul_(LEVELS / (LEVELS - dropped))
+def keep_factors(x: Tensor, rate: float) -> Tensor:
+    """0 or 1 / (1 - rate) for each value of `x`, cut from a pool of them at a random place."""
+    count = x.numel()
+    size = max(SMALLEST_POOL, 2 ** (2 * count).bit_length())  # a few sizes serve every batch
+    start = int(torch.randint(size - count, ()))
+    return _pool(size, rate, x.dtype)[start : start + count].view(x.shape)
+
+
+@lru_cache(maxsize=8)
+def _pool(size: int, rate: float, dtype: torch.dtype) -> Tensor:
+    """It is the same in every process, so a resumed run drops what an unbroken one does."""
+    is_kept = torch.rand(size, generator=torch.Generator().manual_seed(0)) >= rate
+    return is_kept.to(dtype) / (1 - rate)
 
 
 def use_fast_dropout(model: nn.Module) -> None:
