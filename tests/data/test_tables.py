@@ -4,10 +4,8 @@ import bz2
 import csv
 import json
 import lzma
-from datetime import date, datetime
 from pathlib import Path
 
-import openpyxl
 import pytest
 from helpers import JSON, QUICK, data_of, sets, text_task, write_tsv
 
@@ -84,7 +82,7 @@ def test_named_columns_need_no_guess():
             {"header": True},
             "line 1 looks like a title",
         ),
-        ("a.tsv", "en\tde\na\tb\n", {"columns": ("en", "fr")}, "column fr.*'en', 'de'"),
+        ("a.tsv", "en\tde\na\tb\n", {"columns": ("en", "fr")}, "column fr.*'en', 2: 'de'"),
         ("a.csv", "a,b\nc\rd,e\nf,g\n", {}, "line 2: a carriage return"),
         ("a.csv", 'a,b\n"' + ("c" * 40_000 + "\n") * 4 + '",d\n', {}, "line 2: a cell is longer"),
         ("a.tsv", "Hund\tHunde\tN;PL\n", {}, r"(?s)'N;PL'.*features=3.*\[\[1, 2\], 3\]"),
@@ -93,10 +91,11 @@ def test_named_columns_need_no_guess():
         ("a.csv", "a,b\nc, or d,e\nf,g\n", {}, "line 2: 3 comma-separated"),
         ("a.jsonl", '{"a": "x", "b": "y", "c": "z"}', {}, "(?s)1: a.*2: b.*3: c.*columns"),
         ("a.jsonl", '{"a": "x", "b": ["y", "z"]}', {}, "b.1, .*b.2, "),
-        ("a.json", '[\n{"a": "x", "b": "y"}\n]', {}, "line 1.*one object on each line"),
+        ("a.jsonl", '[\n{"a": "x", "b": "y"}\n]', {}, "line 1.*one object on each line"),
+        ("a.json", '[\n{"a": "x", "b": "y"},\n]', {}, "not valid JSON.*line [23]"),
         ("a.zip", "PK", {}, r"\.zip file is an archive"),
         ("a.xlsx", "PK", {}, r"no \.xlsx workbook"),
-        ("a.xls", "", {}, r"\.xls file is a spreadsheet"),
+        ("a.xls", "", {}, r"no \.xls workbook"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -154,46 +153,39 @@ def test_a_pronunciation_dictionary_has_variants_and_comments():
     ]
 
 
-def workbook_of(*rows):
-    """A cell is a value, or a value and its number format."""
-    workbook = openpyxl.Workbook()
-    for line, row in enumerate(rows, start=1):
-        for column, cell in enumerate(row, start=1):
-            value, number_format = cell if isinstance(cell, tuple) else (cell, None)
-            written = workbook.active.cell(line, column, value)
-            written.number_format = number_format or written.number_format
-    workbook.save("a.xlsx")
+@pytest.mark.parametrize("indent", [None, 2])
+def test_one_json_array_gives_its_rows(indent):
+    records = [{"a": source, "b": target} for source, target in PAIRS] * 1000
+    assert read("a.json", json.dumps(records, indent=indent)) == PAIRS * 1000
+    assert read("a.json", json_lines(PAIRS)) == PAIRS
 
 
-@pytest.mark.parametrize(
-    ("cell", "text"),
-    [
-        ("007", "007"),
-        (42, "42"),
-        (42.0, "42"),
-        (0.1 + 0.2, "0.3"),
-        (12345678901234, "12345678901234"),
-        ((501, "00000"), "00501"),
-        ((1234.5, "#,##0.00"), "1,234.50"),
-        ((0.125, "0.0%"), "12.5%"),
-        ((12345678, "000\\-00\\-0000"), "012-34-5678"),
-        (True, "TRUE"),
-        (date(1938, 11, 8), "1938-11-08"),
-        (datetime(1938, 11, 8, 9, 30), "1938-11-08 09:30:00"),
-    ],
-)
-def test_an_excel_cell_is_read_as_it_shows(cell, text):
-    workbook_of(["x1", cell])
-    assert read("a.xlsx") == [("x1", text)]
+def test_what_pandas_writes():
+    assert read("a.jsonl", '{"a": "x", "b": NaN}\n{"a": "y", "b": "NaN"}') == [
+        ("x", ""),
+        ("y", "NaN"),
+    ]
+    for header in (",English,German", "Unnamed: 0,raw,target", ",0,1"):
+        assert read("a.csv", f"{header}\n0,one,eins\n4,two,zwei\n") == [
+            ("one", "eins"),
+            ("two", "zwei"),
+        ]
 
 
-@pytest.mark.parametrize(
-    ("cell", "cause"), [("=A2", "B2 is a formula"), ("#N/A", "B2 holds the error")]
-)
-def test_an_excel_cell_without_a_value_is_refused_by_name(cell, cause):
-    workbook_of(["a1", "b1"], ["a2", cell])
-    with pytest.raises(InputError, match=cause):
-        read("a.xlsx")
+def test_only_a_csv_that_we_wrote_loses_its_apostrophes():
+    ours = "a,b,output,confidence,unusual\n1 53,'+1 53,'+1 53,0.9,\n'tis,''=x,,,\n"
+    assert read("a.csv", ours) == [("1 53", "+1 53"), ("'tis", "'=x")]
+    assert read("a.csv", "1 53,'+1 53\n") == [("1 53", "'+1 53")]
+
+
+def test_a_tsv_with_a_line_break_in_a_cell():
+    assert read("a.tsv", 'a\tb\n"c\nd"\te\nf\tg\n') == [("a", "b"), ("c d", "e"), ("f", "g")]
+
+
+def test_a_header_that_is_guessed_is_named_even_with_numbered_columns():
+    Path("a.tsv").write_text("source\ttarget\na\tb\n")
+    [remark] = read_split(Split(file="a.tsv", columns=(1, 2)), "train").notes
+    assert "line 1 is taken as the header" in remark and "task.train.header" in remark
 
 
 def test_a_split_may_be_a_list_of_files(cli):

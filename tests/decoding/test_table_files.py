@@ -1,20 +1,32 @@
 """A table goes in, and comes back with its cells unchanged and the answers beside them."""
 
 import csv
+import errno
 import json
 import os
 import signal
 import tracemalloc
-from datetime import date
+from dataclasses import replace
+from datetime import date, datetime
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
 from helpers import JSON, snapshot, write_tsv
+from openpyxl.chart import BarChart, Reference
+from openpyxl.comments import Comment
+from openpyxl.styles import Font
+from openpyxl.worksheet.table import Table
+from workbooks import edit_part, save_workbook
 
 from transformer_cli import load
-from transformer_cli.data.tables import writing
+from transformer_cli.config.schema import Split
+from transformer_cli.data.splits import read_split
+from transformer_cli.data.tables import workbook_writing
 from transformer_cli.decoding import tables
+from transformer_cli.errors import InputError, WorkError
+from transformer_cli.text.columns import InputColumns
 
 ROWS = [
     ["id", "name", "note"],
@@ -24,6 +36,29 @@ ROWS = [
 ]
 OUTPUTS = ["Lomel, A.", "Ranke, B.", "Turk, A."]
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".xlsx"]
+
+
+@pytest.fixture(autouse=True)
+def _receipts_go_elsewhere(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(scope="module")
+def model(names_run):
+    return load(names_run)
+
+
+@pytest.fixture
+def echo(model, monkeypatch):
+    """Decodes a table, with each row's input for its answer."""
+
+    [sample] = model.decode(["Al Bo"])
+
+    def stream(translator, lines, search, where):
+        yield [replace(sample, output=line, confidence=0.25, unusual=[]) for line in lines]
+
+    monkeypatch.setattr(tables, "decode_stream", stream)
+    return model.decode_table
 
 
 def write_table(name, rows):
@@ -50,7 +85,7 @@ def read_table(name):
     if name.endswith(".jsonl"):
         records = [json.loads(line) for line in Path(name).read_text().splitlines()]
         return [list(records[0]), *(list(record.values()) for record in records)]
-    with Path(name).open(newline="", encoding="utf-8") as file:
+    with Path(name).open(newline="", encoding="utf-8-sig") as file:
         return list(csv.reader(file, "excel" if name.endswith(".csv") else "excel-tab"))
 
 
@@ -61,6 +96,9 @@ def test_every_cell_comes_back_with_the_answers(read, written, names_run, cli):
     summary = cli("decode", names_run, "--input", f"in{read}", "--to", f"out{written}", *JSON).json
     header, *rows = read_table(f"out{written}")
     assert header == [*ROWS[0], "output", "confidence", "unusual"]
+    if written == ".csv" and read in (".jsonl", ".xlsx"):  # there, it was safely text
+        assert rows[1][2] == "'=1+1"
+        rows[1][2] = "=1+1"
     assert [row[:3] for row in rows] == ROWS[1:] and [row[3] for row in rows] == OUTPUTS
     assert all(0 < float(row[4]) <= 1 for row in rows) and summary["rows"] == 3
 
@@ -162,7 +200,7 @@ def test_what_excel_cannot_hold_is_refused(names_run, refused, monkeypatch):
     write_table("in.csv", [["name", "note"], ["Al Bo", "x" * 40_000]])
     call = ["decode", names_run, "--input", "in.csv", "--to", "out.xlsx"]
     assert "line 2: a cell is longer than Excel's limit" in refused(*call)
-    monkeypatch.setattr(writing, "EXCEL_ROWS", 1)
+    monkeypatch.setattr(workbook_writing, "ROWS", 1)
     assert "A sheet holds" in refused(*call)
 
 
@@ -211,3 +249,181 @@ def test_ids_are_not_taken_for_sources_while_no_target_is_filled_in(refused):
         "id,phone,clean\n" + "".join(f"{n},55.{n},\n" for n in range(10, 18))
     )
     assert "no pair with text on both sides" in refused("train", "new.csv", "--dry-run")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize("first", [[], [["id", "source"]]])
+def test_a_cell_that_equals_the_columns_name_is_data(suffix, first, echo):
+    write_table(f"in{suffix}", [*first, ["1", "Al Bo"], ["2", "Cy Do"], ["3", "Name"]])
+    assert echo(f"in{suffix}", "out.csv", columns=[2]).rows == 3
+    write_table(f"in{suffix}", [["Al Bo"], ["Cy Do"], ["name"], ["Ed Fu"]])
+    assert echo(f"in{suffix}", "out.csv").rows == 4
+
+
+def test_a_title_above_the_header_is_named(echo):
+    write_table("in.csv", [["Staff"], [], ["id", "name"], ["1", "Al Bo"]])
+    summary = echo("in.csv", "out.csv")
+    assert summary.rows == 1 and "line 3 is taken as the header" in summary.notes[0]
+
+
+def test_a_list_can_be_said_to_have_no_header(names_run, cli):
+    write_table("in.csv", [["Cher"], ["Al Bo"], ["Cy Do"], ["Ed Fu"], ["Gi Ho"]])
+    call = ["decode", names_run, "--input", "in.csv", "--format", "plain"]
+    assert "('Cher'). If it is data, give --no-header" in cli(*call).err
+    assert len(cli(*call, "--no-header").out.splitlines()) == 5
+
+
+def test_numbered_inputs_have_one_order(model, echo, monkeypatch):
+    swapped = replace(model.translator.preprocessor, columns=InputColumns([2, 1]))
+    monkeypatch.setattr(model.translator, "preprocessor", swapped)
+    for name, is_table, answer in [("in.tsv", True, "b\ta"), ("in.txt", False, "a\tb")]:
+        Path(name).write_text("a\tb\n")
+        echo(name, "out.csv")
+        assert tables.is_table(Path(name), swapped) == is_table
+        assert read_table("out.csv")[0][2] == answer
+
+
+def test_one_semicolon_does_not_make_two_columns(echo):
+    Path("in.csv").write_text("name\nAl Bo\nDo; Cy\nEd Fu\n")
+    echo("in.csv", "out.csv")
+    assert read_table("out.csv")[2] == ["Do; Cy", "Do; Cy", "0.25", ""]
+
+
+def test_a_semicolon_file_keeps_its_hint_and_gets_decimal_commas(echo):
+    Path("in.csv").write_text("sep=;\nname;size\nAl Bo;1,5\n")
+    echo("in.csv", "out.csv")
+    hint, _, row = Path("out.csv").read_text().splitlines()
+    assert (hint, row) == ("sep=;", "Al Bo;1,5;Al Bo;0,25;")
+
+
+def test_the_sheet_is_found_named_or_chosen(names_run, cli, refused):
+    save_workbook(
+        "in.xlsx", Cover=[["Staff"]], Old=[["name"], ["Ada Lomel"]], New=[["name"], ["Bo Ranke"]]
+    )
+    call = ["decode", names_run, "--input", "in.xlsx", "--format", "plain"]
+    result = cli(*call)
+    assert result.out == "Lomel, A.\n" and "the sheet 'Old'" in result.err
+    assert cli(*call, "--sheet", "new").out == "Ranke, B.\n"
+    assert "'Cover', 'Old', 'New'" in refused(*call, "--sheet", "Other")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_second_round_replaces_our_columns_and_the_file_trains(suffix, echo):
+    write_table(f"0{suffix}", [["input", "output"], ["+1 a", "+1-a"], ["b", ""]])
+    echo(f"0{suffix}", f"1{suffix}", columns=["input"])
+    echo(f"1{suffix}", f"2{suffix}", columns=["output"])
+    header, first, _ = read_table(f"2{suffix}")
+    assert header == ["input", "output", "output_2", "confidence", "unusual"]
+    assert first[2].lstrip("'") == "+1-a"
+    rows = read_split(Split(file=f"2{suffix}"), "train").rows
+    assert [row[:2] for row in rows] == [("+1 a", "+1-a"), ("b", "")]
+
+
+def test_corrections_are_kept_under_a_numbered_name(names_run, cli, echo):
+    for name in ("Al Bo", "Cy Do"):
+        write_table("in.csv", [["name"], [name]])
+        echo("in.csv", "out.csv")
+    assert sorted(map(str, Path().iterdir())) == ["in.csv", "out.csv"]
+    for number in (1, 2):
+        Path("out.csv").write_text(f"mine {number}")
+        result = cli("decode", names_run, "--input", "in.csv", "--to", "out.csv")
+        assert f"kept as out-{number}.csv" in result.err
+        assert Path(f"out-{number}.csv").read_text() == f"mine {number}"
+
+
+def test_a_workbook_comes_back_whole(echo):
+    book = save_workbook(
+        "in.xlsx", Other=[["=1+1"]], People=[["name", "secret"], ["Al Bo", "=2*2"]]
+    )
+    sheet = book["People"]
+    sheet.freeze_panes, sheet.auto_filter.ref = "A2", "A1:B2"
+    sheet["A2"].comment, sheet["A2"].hyperlink = Comment("Hi", "me"), "#Other!A1"
+    sheet.row_dimensions[2].hidden = True
+    sheet.column_dimensions.group("B", "XFD", hidden=True)
+    for column in (*range(1, 27), 16_384):
+        sheet.cell(1, column).font = Font(bold=True)
+    chart = BarChart()
+    chart.add_data(Reference(sheet, 2, 2))
+    sheet.add_chart(chart)
+    book.save("in.xlsx")
+    edit_part("in.xlsx", "xl/worksheets/sheet2.xml", "<v></v>|<v/>", "<v>4</v>")
+
+    echo("in.xlsx", "out.xlsx")
+    with ZipFile("in.xlsx") as before, ZipFile("out.xlsx") as after:
+        changed = [part for part in before.namelist() if before.read(part) != after.read(part)]
+    assert changed == ["xl/worksheets/sheet2.xml"]
+    sheet = openpyxl.load_workbook("out.xlsx")["People"]
+    assert [cell.value for cell in sheet[2][:5]] == ["Al Bo", "=2*2", "Al Bo", 0.25, None]
+    assert openpyxl.load_workbook("out.xlsx", data_only=True)["People"]["B2"].value == 4
+    assert sheet["C1"].font.bold and sheet["A2"].comment.text == "Hi" and sheet["A2"].hyperlink
+    assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", "A1:E2")
+    assert [sheet.column_dimensions[letter].hidden for letter in "BCDEF"] == [1, 0, 0, 0, 1]
+    assert sheet.row_dimensions[2].hidden
+
+
+def test_an_excel_table_takes_in_the_new_columns(echo):
+    book = save_workbook("0.xlsx", Sheet=[["name"], ["Al Bo"]])
+    book.active.add_table(Table(displayName="People", ref="A1:A2"))
+    book.save("0.xlsx")
+    echo("0.xlsx", "1.xlsx")
+    echo("1.xlsx", "2.xlsx")
+    table = openpyxl.load_workbook("2.xlsx").active.tables["People"]
+    assert table.ref == "A1:D2" and table.column_names == read_table("2.xlsx")[0]
+
+
+@pytest.mark.parametrize(
+    ("answer", "number_format", "output", "value"),
+    [
+        (date(2020, 1, 2), "dd.mm.yyyy", "1915-12-10", datetime(1915, 12, 10)),
+        (1.5, '"$"#,##0.00', "-$1,234.50", -1234.5),
+        (7, "00000", "00501", 501),
+        (0.5, "0.0%", "12.5%", 0.125),
+        (7, "General", "12", 12),
+    ],
+)
+def test_answers_take_the_type_of_the_users_own(answer, number_format, output, value, echo):
+    rows = [["name", "clean"], [output, (answer, number_format)], ["012"]]
+    save_workbook("in.xlsx", Sheet=rows)
+    echo("in.xlsx", "out.xlsx")
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    assert (sheet["C2"].value, sheet["C2"].number_format) == (value, number_format)
+    assert sheet["C3"].value == "012"
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl"])
+def test_a_workbook_keeps_every_digit_in_a_text_file(suffix, echo):
+    cells = ["Zoë", (1234.567, "0"), (1 / 3, "0%"), (501, "00000"), date(1915, 12, 10)]
+    save_workbook("in.xlsx", Sheet=[["name", *"abcd"], cells])
+    echo("in.xlsx", f"out{suffix}")
+    assert read_table(f"out{suffix}")[1][:5] == [
+        "Zoë",
+        "1234.567",
+        repr(1 / 3),
+        "00501",
+        "1915-12-10",
+    ]
+    assert Path(f"out{suffix}").read_text("utf-8").startswith("\ufeff") == (suffix == ".csv")
+
+
+def test_text_that_looks_like_an_escape_and_empty_lists_are_unchanged(echo):
+    Path("in.jsonl").write_text('{"name": "_x0010_ \\u0010", "output": []}\n')
+    echo("in.jsonl", "out.jsonl")
+    assert read_table("out.jsonl")[0][:3] == ["name", "output", "output_2"]
+    echo("in.jsonl", "out.xlsx")
+    [row] = read_split(Split(file="out.xlsx", columns=("name", "output_2")), "train").rows
+    assert row.source == row.target == "_x0010_ \x10"
+
+
+def test_what_cannot_be_written_to_a_workbook_gives_a_message(echo, monkeypatch):
+    write_table("in.csv", [["name"], ["a\uffff"]])
+    with pytest.raises(InputError, match=r"line 2.*U\+FFFF"):
+        echo("in.csv", "out.xlsx")
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    write_table("in.xlsx", ROWS)
+    monkeypatch.setattr(ZipFile, "writestr", full)
+    with pytest.raises(WorkError, match="No space left"):
+        echo("in.xlsx", "out.xlsx")
+    assert sorted(map(str, Path().iterdir())) == ["in.csv", "in.xlsx"]

@@ -66,14 +66,21 @@ class Model:
             return displayed(translator.search(lines, Search.of(options)), "decodes")
 
     def decode_table(
-        self, table: Place, to: Place, *, columns: Sequence[str | int] = (), **options: Any
+        self,
+        table: Place,
+        to: Place,
+        *,
+        columns: Sequence[str | int] = (),
+        sheet: str | int | None = None,
+        header: bool | None = None,
+        **options: Any,
     ) -> TableSummary:
         """Writes `table` to `to`, with the columns output, confidence and unusual added."""
         path, destination = Path(checked_path(table, "table")), Path(checked_path(to, "to"))
         check_destination(destination, [path, *self.run.files_read()])
         labels = [columns] if isinstance(columns, str | int) else columns
-        rows = InputTable(path, self.translator.preprocessor, labels)
-        return rows.write(rows.decode(self.translator, Search.of(options)), destination)
+        rows = InputTable(path, self.translator, labels, sheet, header)
+        return rows.write(rows.decode(Search.of(options)), destination)
 
     def evaluate(
         self,
@@ -195,8 +202,8 @@ def _checked_texts(texts: Iterable[str], name: str) -> list[str]:
 def _own_examples(sources: Any, references: Any) -> list[Example]:
     """A source's reference may be a list of several."""
     if isinstance(references, Iterable) and not isinstance(references, str | bytes):
-        several = [own if isinstance(own, list | tuple) else [own] for own in references]
-        references = [own[0] if own else None for own in several]
+        several = [item if isinstance(item, list | tuple) else [item] for item in references]
+        references = [texts[0] if texts else None for texts in several]
     rows = []
     for line, (source, _) in enumerate(_checked_pairs(sources, references)):
         for target in _checked_texts(several[line], f"references[{line}]"):

@@ -28,7 +28,7 @@ from transformer_cli.cli.options import (
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples, decode_stream
-from transformer_cli.decoding.tables import check_destination, is_table
+from transformer_cli.decoding.tables import InputTable, check_destination, is_table
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
 from transformer_cli.system.files import read_lines, stream_lines
@@ -63,6 +63,12 @@ def decode(
     columns: Annotated[
         list[str] | None,
         Option("--column", metavar="NAME", help="The table's column to read. Repeatable."),
+    ] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The workbook's sheet to read.")
+    ] = None,
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the table names its columns.")
     ] = None,
     to: Annotated[
         Path | None, Option(metavar="FILE", help="Write the table there, with the answers added.")
@@ -121,7 +127,8 @@ def decode(
         )
     if trace and (beam > 1 or n_best or temperature):
         raise InputError("--trace follows greedy decoding. Leave out --beam and --temperature.")
-    path = _input_path(input_file, is_needed=bool(to or columns))
+    asks_for_table = bool(to or columns or sheet) or header is not None
+    path = _input_path(input_file, is_needed=asks_for_table)
     refuse_sentence_as_model("decode", model, texts or [])
     chosen = choose_model(model, overrides, untrained, step, member)
     if trace or without_heads:
@@ -137,10 +144,11 @@ def decode(
         translator.backend.check(search)
         if search.seed != seed:
             note(f"Sampling with --seed {search.seed}.")
-        if path and (to or columns or is_table(path, translator.preprocessor)):
+        if path and (asks_for_table or is_table(path, translator.preprocessor)):
             if features or trace:
                 raise InputError("--features and --trace take TEXT or lines, and not a table.")
-            decode_table(translator, path, columns or [], to, search, format)
+            labels = [int(label) if label.isdecimal() else label for label in columns or []]
+            decode_table(InputTable(path, translator, labels, sheet, header), to, search, format)
         elif examples and not trace:
             _show_examples(translator, examples, search, format)
         else:
@@ -152,7 +160,9 @@ def decode(
 def _input_path(name: str | None, is_needed: bool) -> Path | None:
     if not name or name == "-":
         if is_needed:
-            raise InputError("--to and --column are for a table. Give --input FILE too.")
+            raise InputError(
+                "--to, --column, --sheet and --header are for a table. Give --input FILE too."
+            )
         return None
     if not Path(name).exists():
         raise InputError(f"--input: there is no file {name}.")
@@ -212,7 +222,8 @@ def _decode(translator: Translator, source: Input, search: Search, format: str) 
     with progress_bar(source.count, "line", is_wanted=not source.is_typed) as bar:
         for results in windows:
             bar.clear()
-            show_decoded(results, [translator.references_of(own.source) for own in results], format)
+            expected = [translator.references_of(result.source) for result in results]
+            show_decoded(results, expected, format)
             bar.update(len(results))
             caveats.add(results)
             if source.is_typed:

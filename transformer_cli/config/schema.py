@@ -64,6 +64,7 @@ class Layout(Section):
         "auto"
     )
     features: Column | None = None
+    sheet: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
     header: bool | Auto = "auto"
     quoted: bool | Auto = "auto"
     delimiter: Literal["auto", "tab", "comma", "semicolon", "space"] = "auto"
@@ -172,8 +173,8 @@ def task_schema(name: str) -> type[TaskConfig]:
 
 
 def _keys(prefix: str, section: type[Section], *names: str) -> dict[str, Any]:
-    own = {name: section.model_fields[name] for name in names or section.model_fields}
-    return {prefix + name: field for name, field in own.items() if name not in SPLITS}
+    chosen = {name: section.model_fields[name] for name in names or section.model_fields}
+    return {prefix + name: field for name, field in chosen.items() if name not in SPLITS}
 
 
 def _model_type(name: str, plain_type: Any) -> Any:
@@ -197,8 +198,8 @@ def key_type(key: str, task: str) -> Any:
 
 def default_settings(task: str) -> dict[str, Any]:
     """The defaults of the keys that this kind of task has, apart from those of its files."""
-    own = {key: field.default for key, field in _fields_of(task).items()}
-    defaults = {key: field.default for key, field in _MODEL_FIELDS.items()} | own
+    of_task = {key: field.default for key, field in _fields_of(task).items()}
+    defaults = {key: field.default for key, field in _MODEL_FIELDS.items()} | of_task
     return {key: defaults[key] for key in KEYS if defaults.get(key) is not None}
 
 

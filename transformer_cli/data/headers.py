@@ -1,9 +1,10 @@
-"""Whether the first row of a table names its columns."""
+"""Which row of a table, if any, names its columns."""
 
 import re
 from collections.abc import Callable, Sequence
 
-from transformer_cli.data.tables.table import Cells
+from transformer_cli.data.tables.table import Cells, Table
+from transformer_cli.errors import InputError
 from transformer_cli.text.relations import copied_share
 
 SOURCE_NAMES = "source|src|input|question|prompt|original|before|raw"
@@ -14,18 +15,78 @@ GENERAL_NAME = re.compile(
 )
 POSSIBLE_NAME = re.compile(r"#|[^\W\d]+([ _-][^\W\d]+){0,3}( ?\d)?( \(.*\))?")
 FEWEST_ROWS = 4  # below a header, to tell it from them
-COMPARED_ROWS = 200
+TITLE_ROWS = 10  # at most, above a header
+ADDED_NAMES = ("output", "confidence", "unusual")  # the columns that `decode` adds
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def added_columns(names: Sequence[str]) -> list[range]:
+    """Each group of columns that `decode` added. A name that was taken has a number."""
+    stems = tuple(re.sub(r"_\d+$", "", name.strip()) for name in names)
+    size = len(ADDED_NAMES)
+    starts = [start for start in range(len(stems)) if stems[start : start + size] == ADDED_NAMES]
+    return [range(start, start + size) for start in starts]
+
+
+def _has_index(top: Cells, below: Sequence[Cells]) -> bool:
+    """pandas numbers its rows in a first column that has no name."""
+    is_unnamed = top.at(0) in ("", "Unnamed: 0")  # the second, once pandas has read it back
+    others_are_named = len(top.cells) > 2 and all(top.cells[1:])
+    is_numbered = bool(below) and all(row.at(0).isdecimal() for row in below)
+    return is_unnamed and others_are_named and is_numbered
+
+
+def row_with_names(rows: Sequence[Cells], names: Sequence[str]) -> Cells | None:
+    """The first that has them all, unless it is a row of data that happens to hold a name."""
+    wanted = set(map(folded, names))
+    for index, row in enumerate(rows):
+        if wanted <= set(map(folded, row.cells)):
+            return row if len(wanted) > 1 or _is_title(rows[:index], row) else None
+    return None
+
+
+def _is_title(above: Sequence[Cells], header: Cells) -> bool:
+    """A title is a few rows that are narrower than the header, or have a gap below them."""
+    if not above:
+        return True
+    is_narrower = all(row.filled < header.filled for row in above)
+    has_gap = above[-1].line + 1 < header.line and not any("\n" in c for c in above[-1].cells)
+    return len(above) <= TITLE_ROWS and (is_narrower or has_gap)
+
+
+def guessed_header(
+    table: Table, rows: Sequence[Cells], is_certain: bool, key: str | None
+) -> Cells | None:
+    """Where no names are known. `is_certain` says that there is a header."""
+    # A title fills one cell, where a header fills several.
+    first = next((n for n, row in enumerate(rows[: TITLE_ROWS + 1]) if row.filled > 1), 0)
+    if table.delimiter and sum(len(row.cells) == 1 for row in rows) > len(rows) / 2:
+        first = 0  # there is only one column
+    top, below = rows[first], rows[first + 1 :]
+    if not is_certain:
+        return top if is_header(top, below) else None
+    if key and below and is_header(below[0], []):
+        raise InputError(
+            f"{table.path}, line {top.line} looks like a title above the header. Remove it, or "
+            f"give {key}.columns by name."
+        )
+    return top
 
 
 def is_header(top: Cells, below: Sequence[Cells]) -> bool:
     """Its cells are general names, or could be names and are unlike the rows below."""
+    if added_columns(top.cells) or _has_index(top, below):
+        return True
     names = {column: cell.strip() for column, cell in enumerate(top.cells) if cell.strip()}
     if not names or not all(map(POSSIBLE_NAME.fullmatch, names.values())):
         return False
     if all(map(GENERAL_NAME.fullmatch, names.values())):
         return True
     # In a workbook, a row ends at its last filled cell.
-    rows = [row.cells + [""] * (len(top.cells) - len(row.cells)) for row in below[:COMPARED_ROWS]]
+    rows = [row.cells + [""] * (len(top.cells) - len(row.cells)) for row in below]
     if len(rows) < FEWEST_ROWS:
         return False
     columns = ((name, [row[column] for row in rows]) for column, name in names.items())

@@ -7,19 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from transformer_cli.config.schema import Layout
-from transformer_cli.data.headers import SOURCE_NAMES, TARGET_NAMES, is_header
-from transformer_cli.data.tables.opening import open_table
-from transformer_cli.data.tables.table import ANSWER_COLUMNS, Cells, Table, Unreadable
+from transformer_cli.data.headed_table import HeadedTable, Label, open_headed
+from transformer_cli.data.headers import SOURCE_NAMES, TARGET_NAMES
+from transformer_cli.data.tables.table import Cells, Table
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.system.files import read_lines
 from transformer_cli.text.columns import BETWEEN_TAGS, sorted_tags
-from transformer_cli.text.pairs import Row, tidy
-
-ATTRIBUTION = re.compile(r"CC[- ]BY|CC0|attribution|tatoeba|licen[cs]e", re.IGNORECASE)
-ID_NAME = re.compile(r"id|#|no\.?|nr\.?|row|index", re.IGNORECASE)
-LINE_BREAK = re.compile(r"\r?\n")
-
-Label = str | int  # a column's name, or its number counting from 1
+from transformer_cli.text.pairs import Row
 
 
 @dataclass
@@ -31,6 +25,7 @@ class Pairs:
     target: Label = 2
     has_features: bool = False
     notes: list[str] = field(default_factory=list)  # what the user should know
+    sheet: str | None = None  # of a workbook
 
 
 def read_aligned(source: Path, targets: Sequence[Path]) -> list[Row]:
@@ -57,46 +52,32 @@ def check_aligned(source: Path, sources: int, target: Path, targets: int) -> Non
 
 def read_columns(path: Path, layout: Layout, key: str, like: Pairs | None = None) -> Pairs:
     """`key` is the split's config key. If the file has the column names of `like`, those count."""
-    table = open_table(path, layout, key)
-    rows = list(table.rows())
-    filled = [row for row in rows if not row.is_blank]
-    if not filled:
+    known = [layout.labels]
+    if like and layout.header is not False:
+        known.append([*like.inputs, like.target])
+    found = open_headed(path, layout, key, known, fewest=2)
+    if not found.top:
         return Pairs([])
-    header = None if table.names else _find_header(filled, layout, like, path, key)
-    names = [cell.strip() for cell in header.cells] if header else table.names
-    top = header.line if header else 0
-    body = [row for row in filled if row.line > top]
-    if not table.names:
-        _check_widths([header, *body] if header else body, table)
+    rows = [row for row in found.table.rows() if row.line > found.header_line]
+    body = [row for row in rows if not row.is_blank]
+    if found.table.delimiter:
+        _check_widths([found.header, *body] if found.header else body, found.table)
 
-    columns = _ColumnChooser(table, body or filled, names, key).choose(layout, like)
-    labels: list[Label] = [(names[n] if names else "") or n + 1 for n in columns]
+    columns = _ColumnChooser(found, body or found.top, key).choose(layout, like)
+    labels: list[Label] = [found.name(column) or column + 1 for column in columns]
     has_features = layout.features is not None
-    pairs = Pairs([], labels[:-1], labels[-1], has_features)
+    pairs = Pairs([], labels[:-1], labels[-1], has_features, found.notes, found.table.sheet)
+    file = str(path)
     for row in rows:
-        if row.line > top:
-            *inputs, target = texts_of(row, columns, path)
-            source = joined_inputs(inputs, has_features)
-            pairs.rows.append(Row(source, target, row.line, str(path)))
+        *inputs, target = found.texts(row, columns)
+        pairs.rows.append(Row(joined_inputs(inputs, has_features), target, row.line, file))
 
-    if header and layout.header == "auto" and layout.columns == "auto":
-        pairs.notes.append(f"{path.name}, line {top} is taken as the header.")
-    if broken := [row.line for row in body if any("\n" in cell for cell in _cells(row, columns))]:
+    if broken := [row.line for row in body if "\n" in "".join(map(row.at, columns))]:
         pairs.notes.append(
             f"{path.name} has line breaks inside a cell in {len(broken):,} of its rows, first on "
             f"line {broken[0]}. They are read as spaces."
         )
     return pairs
-
-
-def texts_of(row: Cells, columns: Sequence[int], path: Path) -> list[str]:
-    """Each of those cells on one line. A row that ends early has empty cells."""
-    texts = []
-    for cell in _cells(row, columns):
-        if isinstance(cell, Unreadable):
-            raise InputError(f"{path}: {cell.cause}.")
-        texts.append(tidy(LINE_BREAK.sub(" ", cell) if "\n" in cell else cell))
-    return texts
 
 
 def joined_inputs(texts: Sequence[str], has_features: bool) -> str:
@@ -107,36 +88,8 @@ def joined_inputs(texts: Sequence[str], has_features: bool) -> str:
     return "\t".join(texts)
 
 
-def _cells(row: Cells, columns: Sequence[int]) -> list[str]:
-    return [row.cells[column] if column < len(row.cells) else "" for column in columns]
-
-
-def _find_header(
-    rows: Sequence[Cells], layout: Layout, like: Pairs | None, path: Path, key: str
-) -> Cells | None:
-    if wanted := {label for label in layout.labels if isinstance(label, str)}:
-        # It is the first row that has the names, below whatever title.
-        return next((row for row in rows if wanted <= set(map(str.strip, row.cells))), rows[0])
-    if layout.header is False:
-        return None
-    if like and {*like.inputs, like.target} <= set(map(str.strip, rows[0].cells)):
-        return rows[0]
-    # A title fills one cell, where a header fills as many as a pair.
-    first = next((n for n, row in enumerate(rows) if sum(map(bool, row.cells)) > 1), 0)
-    if layout.header == "auto":
-        return rows[first] if is_header(rows[first], rows[first + 1 :]) else None
-    if rows[first + 1 :] and is_header(rows[first + 1], []):
-        raise InputError(
-            f"{path}, line {rows[first].line} looks like a title above the header. Remove it, or "
-            f"give {key}.columns by name."
-        )
-    return rows[first]
-
-
 def _check_widths(rows: Sequence[Cells], table: Table) -> None:
     """A row with more or fewer delimiters than the rest would put its cells in wrong columns."""
-    if not table.cells_can_shift:
-        return
     # Columns at the end that are empty throughout, as from a stray delimiter, do not count.
     used = max(n for row in rows for n, cell in enumerate(row.cells, start=1) if cell.strip())
     widths = [min(len(row.cells), max(used, 2)) for row in rows]
@@ -158,69 +111,53 @@ def _check_widths(rows: Sequence[Cells], table: Table) -> None:
             )
 
 
-@dataclass
 class _ColumnChooser:
-    table: Table
-    rows: Sequence[Cells]
-    names: list[str] | None
-    key: str
+    def __init__(self, found: HeadedTable, rows: Sequence[Cells], key: str) -> None:
+        self.found, self.rows, self.key = found, rows, key
+        self.width = max(len(found.names), max(len(row.cells) for row in rows))
 
     def choose(self, layout: Layout, like: Pairs | None) -> list[int]:
         """The inputs, any features, and the target, each counting from 0."""
         if layout.columns != "auto":
-            return [self._find(label) for label in layout.labels]
-        if like and self.names and {*like.inputs, like.target} <= set(self.names):
-            return [self._find(label) for label in [*like.inputs, like.target]]
-        features = [] if layout.features is None else [self._find(layout.features)]
+            return self._find(layout.labels)
+        if like and {*like.inputs, like.target} <= set(self.found.names):
+            return self._find([*like.inputs, like.target])
+        features = self._find(layout.labels)
         source, target = self._only_two(besides=features)
         return [source, *features, target]
 
-    @property
-    def _width(self) -> int:
-        return max(len(self.names or []), *(len(row.cells) for row in self.rows))
-
-    def _find(self, label: Label) -> int:
-        labels = range(1, self._width + 1) if isinstance(label, int) else self.names or []
-        matches = [column for column, own in enumerate(labels) if own == label]
-        if len(matches) != 1:
-            has = f"the columns {', '.join(map(excerpt, self.names[:12]))}" if self.names else ""
-            raise InputError(
-                f"{self.key}.columns asks for column {label}, but {self.table.path} has "
-                f"{has or f'{self._width} columns'}."
-            )
-        return matches[0]
+    def _find(self, labels: Sequence[Label]) -> list[int]:
+        columns = [self.found.column(label, self.width) for label in labels]
+        if missing := [
+            f"column {label}" for label, n in zip(labels, columns, strict=True) if n is None
+        ]:
+            has = self.found.describe_columns()
+            raise InputError(f"{self.key}.columns asks for {' and '.join(missing)}, but {has}.")
+        return [column for column in columns if column is not None]
 
     def _only_two(self, besides: list[int]) -> tuple[int, int]:
         """Where nothing else could be meant."""
-        used = [n for n in range(self._width) if n not in besides and self._holds_text(n)]
-        if self.names and tuple(self.names[-3:]) == ANSWER_COLUMNS:  # a table that `decode` wrote
-            used = [column for column in used if column < len(self.names) - 3]
-        if self.names and self._width > 2:
-            used = [column for column in used if not ID_NAME.fullmatch(self._name(column))]
-        if len(used) == 1 and used[0] + 1 < self._width:
+        used = [n for n in self.found.columns_with_data(self.rows, self.width) if n not in besides]
+        if len(used) == 1 and used[0] + 1 < self.width:
             used.append(used[0] + 1)  # no target is filled in yet
         if len(used) != 2:
             raise self._ambiguous(used)
         first, second = used
-        is_backwards = re.match(TARGET_NAMES, self._name(first), re.IGNORECASE) and re.match(
-            SOURCE_NAMES, self._name(second), re.IGNORECASE
-        )
-        return (second, first) if is_backwards else (first, second)
-
-    def _holds_text(self, column: int) -> bool:
-        cells = (cell for row in self.rows for cell in _cells(row, [column]) if cell.strip())
-        return any(column < 2 or not ATTRIBUTION.search(cell) for cell in cells)
-
-    def _name(self, column: int) -> str:
-        return self.names[column] if self.names and column < len(self.names) else ""
+        starts_with_target = re.match(TARGET_NAMES, self.found.name(first), re.IGNORECASE)
+        ends_with_source = re.match(SOURCE_NAMES, self.found.name(second), re.IGNORECASE)
+        return (second, first) if starts_with_target and ends_with_source else (first, second)
 
     def _ambiguous(self, used: list[int]) -> InputError:
-        row = max(self.rows[:100], key=lambda row: sum(map(bool, row.cells)))
-        shown = [
-            f"{n + 1}: {f'{self._name(n)}, as in ' if self._name(n) else ''}{excerpt(cell, 30)}"
-            for n, cell in zip(used[:12], _cells(row, used), strict=False)
-        ]
-        message = f"{self.table.path}, line {row.line} has these columns: {'; '.join(shown)}."
+        row = max(self.rows[:100], key=lambda row: row.filled)
+        shown = []
+        for column in used[:12]:
+            name, example = self.found.name(column), excerpt(row.at(column), 30)
+            shown.append(
+                f"{column + 1}: {name}, as in {example}" if name else f"{column + 1}: {example}"
+            )
+        table = self.found.table
+        where = f"{table.path}, sheet {excerpt(table.sheet)}" if table.sheet else table.path
+        message = f"{where}, line {row.line} has these columns: {'; '.join(shown)}."
         if len(used) < 2:
             return InputError(f"{message} It needs a source and a target.")
         first, second, third = (column + 1 for column in used[:3])

@@ -8,12 +8,16 @@ import io
 import lzma
 import os
 import re
+import shutil
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
+
+from filelock import lock_descriptor
 
 from transformer_cli import limits
 from transformer_cli.errors import InputError, WorkError
@@ -25,10 +29,11 @@ DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 OTHER_FORMATS = {
     **dict.fromkeys([".zip", ".tar", ".tgz", ".7z", ".rar", ".zst"], "an archive. Unpack it"),
-    **dict.fromkeys([".xls", ".xlsm", ".ods"], "a spreadsheet. Save it as .xlsx or as UTF-8 CSV"),
-    ".xlsx": "a table, and this takes a sentence on each line",
+    **dict.fromkeys(WORKBOOK_SUFFIXES, "a table, and this takes a sentence on each line"),
+    ".numbers": "a spreadsheet. Export it as .xlsx",
     ".parquet": "a Parquet table. Save it as CSV or JSON Lines",
 }
 
@@ -39,33 +44,35 @@ def content_suffix(path: Path) -> str:
     return (Path(path.stem) if compressed else path).suffix.lower()
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, longest: int = limits.LINE_CHARACTERS) -> Iterator[str]:
     """The lines of a UTF-8 file, which is compressed if its name says so."""
     if (suffix := content_suffix(path)) in OTHER_FORMATS:
         raise InputError(f"Cannot read {path}: a {suffix} file is {OTHER_FORMATS[suffix]}.")
     decompress = DECOMPRESSORS.get(path.suffix.lower())
     try:
         with decompress(path) if decompress else path.open("rb") as stream:
-            yield from stream_lines(stream, str(path))
+            yield from stream_lines(stream, str(path), longest)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"Cannot read {path}: {describe(error)}.") from None
 
 
-def stream_lines(stream: IO[bytes], name: str) -> Iterator[str]:
+def stream_lines(
+    stream: IO[bytes], name: str, longest: int = limits.LINE_CHARACTERS
+) -> Iterator[str]:
     """Only LF ends a line, so a stray separator cannot put two files out of step."""
     text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="\n")
     try:
-        pieces = iter(lambda: text.readline(limits.LINE_CHARACTERS + len("\r\n")), "")
+        pieces = iter(lambda: text.readline(longest + len("\r\n")), "")
         for number, piece in enumerate(pieces, start=1):
             line = piece.removesuffix("\n").removesuffix("\r")
             if NOT_TEXT.search(line):
                 raise InputError(f"{name}, line {number} is not UTF-8 text. Save it as UTF-8.")
             if number == 1 and "\n" not in piece and piece.count("\r") > 1:
                 raise InputError(f"{name} ends its lines with CR alone. Save it with LF or CRLF.")
-            if len(line) > limits.LINE_CHARACTERS:
+            if len(line) > longest:
                 raise InputError(
                     f"{name}, line {number}: longer than the limit of "
-                    f"{limits.LINE_CHARACTERS:,} characters. Put one sentence on each line."
+                    f"{longest:,} characters. Put one sentence on each line."
                 )
             yield line
     finally:
@@ -85,21 +92,69 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes | memoryview]) 
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """What the block writes takes the place of `path`, but only if the block ends well."""
-    partial = path.with_name(path.name + PARTIAL_SUFFIX)
+def replacing(
+    path: Path, before_replacing: Callable[[Path], None] = lambda partial: None
+) -> Iterator[IO[bytes]]:
+    """What the block writes takes the place of `path`, but only if the block ends well.
+
+    The file keeps its permissions, and a link still leads to it.
+    """
+    target = Path(os.path.realpath(path))
     try:
-        with partial.open("wb") as stream:
+        with _partial_file(target) as (partial, stream):
+            if target.exists():
+                copy_mode(target, partial)
             yield stream
             stream.flush()
             _sync(stream.fileno())
-        rename(partial, path)
-        _sync_folder(path.parent)
+            if os.name != "posix":
+                stream.close()  # Windows cannot rename an open file
+            before_replacing(partial)
+            rename(partial, target)
+        _sync_folder(target.parent)
     except OSError as error:
         raise WorkError(f"Cannot write {path}: {describe(error)}.") from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+
+
+@contextmanager
+def _partial_file(target: Path) -> Iterator[tuple[Path, IO[bytes]]]:
+    """NAME.partial, even if a killed process left it. If a live one has it, NAME.2.partial."""
+    for number in count(1):
+        name = target.name if number == 1 else f"{target.name}.{number}"
+        partial = target.with_name(name + PARTIAL_SUFFIX)
+        with open(partial, "wb", opener=_without_emptying) as stream:
+            if not _take(partial, stream.fileno()):
+                continue
+            try:
+                stream.truncate()
+                yield partial, stream
+            except BaseException:
+                with suppress(OSError):
+                    if os.name != "posix":
+                        stream.close()
+                    partial.unlink()
+                raise
+            return
+
+
+def _without_emptying(path: str, flags: int) -> int:
+    return os.open(path, flags & ~os.O_TRUNC, 0o666)
+
+
+def _take(partial: Path, descriptor: int) -> bool:
+    """The lock lasts until the file is closed, or the process ends."""
+    with suppress(OSError):  # some shared folders have no locks
+        if not lock_descriptor(descriptor, blocking=False):
+            return False
+    try:  # its last writer may have renamed it just now
+        return os.path.samestat(os.fstat(descriptor), partial.stat())
+    except FileNotFoundError:
+        return False
+
+
+def copy_mode(source: Path, path: Path) -> None:
+    with suppress(OSError):  # some file systems have no permissions
+        shutil.copymode(source, path)
 
 
 def rename(old: Path, new: Path) -> None:

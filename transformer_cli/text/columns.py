@@ -55,7 +55,7 @@ class InputColumns:
 
     def check_tags(self, line: str, where: str) -> None:
         for tag in self.unknown_tags(line):
-            known = {own.lower(): own for own in self.tags or []}
+            known = {name.lower(): name for name in self.tags or []}
             nearest = difflib.get_close_matches(tag.lower(), known, n=1, cutoff=0)
             hint = f" The nearest that it had is {known[nearest[0]]}." if nearest else ""
             raise InputError(f"{where}: training never had the tag {excerpt(tag)}.{hint}")

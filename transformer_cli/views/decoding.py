@@ -128,7 +128,8 @@ def _show_table(results: Sequence[Decoded], expected: Sequence[Sequence[str]]) -
     if any(result.alternatives for result in results):
         numbers = ["logprob", "score"]
     else:
-        numbers = ["logprob" if all(own.confidence is None for own in results) else "confidence"]
+        has_confidence = any(result.confidence is not None for result in results)
+        numbers = ["confidence" if has_confidence else "logprob"]
     texts = ["source", "output", "expected"] if any(expected) else ["source", "output"]
     is_wide = _fits_side_by_side(results, expected)
     rows = table(*(texts if is_wide else ["source → output"]), "", *numbers, numbers=numbers)

@@ -40,7 +40,11 @@ def open_delimited(path: Path, layout: Layout, key: str | None) -> Table:
     if quoted == "auto":
         quoted = delimiter != "tab" or _has_spreadsheet_quotes(lines, path, key)
     read = partial(_unquoted, path=path, key=key) if quoted else _split
-    return Table(path, lambda: islice(read(lines(), mark), skipped, None), delimiter, None, quoted)
+
+    def rows() -> Iterator[Cells]:
+        return islice(read(lines(), mark), skipped, None)
+
+    return Table(path, rows, delimiter, is_quoted=quoted, hint=top[0] if hinted else "")
 
 
 def _split(lines: Iterable[str], mark: str) -> Iterator[Cells]:
@@ -56,8 +60,8 @@ def _unquoted(lines: Iterable[str], mark: str, path: Path, key: str | None) -> I
     line = 1
     try:
         for cells in reader:
-            own_lines = list(islice(written, reader.line_num + 1 - line))
-            yield Cells(line, _with_leading_spaces(cells, own_lines, mark))
+            row_lines = list(islice(written, reader.line_num + 1 - line))
+            yield Cells(line, _with_leading_spaces(cells, row_lines, mark))
             line = reader.line_num + 1
     except csv.Error as error:
         raise _NotQuoted(f"{path}, line {line}: {_cause(error, key)}") from None
@@ -92,11 +96,15 @@ def _likeliest_delimiter(top: list[str], quoted: bool, path: Path, key: str | No
     """The one that cuts the most rows into equally many cells."""
     fits: Counter[str] = Counter()
     for name in ("comma", "semicolon", "tab"):
-        mark, widths = DELIMITERS[name], Counter[int]()
+        mark, widths = DELIMITERS[name], list[int]()
         with suppress(_NotQuoted):  # the rows before a fault still count
             for row in _unquoted(top, mark, path, key) if quoted else _split(top, mark):
-                widths[len(row.cells)] += not row.is_blank
-        fits[name] = max((rows for width, rows in widths.items() if width > 1), default=0)
+                if not row.is_blank:
+                    widths.append(len(row.cells))
+        cut = Counter(width for width in widths if width > 1)
+        # In a file of one column, a mark here and there is part of the text.
+        is_stray = cut.total() <= len(widths) / 2 and (cut.total() < 2 or widths[0] == 1)
+        fits[name] = 0 if is_stray else max(cut.values())
     (best, rows), (second, other_rows), _ = fits.most_common()
     if rows and rows == other_rows:
         remedy = f"Say which divides the columns, as in {key}.delimiter: {second}."
@@ -120,6 +128,8 @@ def _has_spreadsheet_quotes(lines: Lines, path: Path, key: str | None) -> bool:
         return False
     if could_be and (doubled or all(cell.startswith('"') for _, cell in cells())):
         return True
+    if could_be and _misfits(_unquoted(lines(), "\t", path, key)) < _misfits(_split(lines(), "\t")):
+        return True  # the quotes hold together a cell that has a line break or a tab
     line = doubled or next(line for line, cell in cells() if cell.startswith('"'))
     remedy = f"Set {key}.quoted to true if a spreadsheet added them, or to false to keep them."
     raise InputError(
@@ -128,12 +138,18 @@ def _has_spreadsheet_quotes(lines: Lines, path: Path, key: str | None) -> bool:
     )
 
 
+def _misfits(rows: Iterable[Cells]) -> int:
+    """How many rows have more or fewer cells than most."""
+    widths = Counter(len(row.cells) for row in rows if not row.is_blank)
+    return widths.total() - max(widths.values(), default=0)
+
+
 def _could_be_quoted(lines: Lines, path: Path, key: str | None) -> bool:
     """No spreadsheet leaves a quote in a cell that it did not wrap."""
     as_written = _split(lines(), "\t")
     try:
         for row in _unquoted(lines(), "\t", path, key):
-            written = next(own for own in as_written if own.line == row.line)
+            written = next(raw for raw in as_written if raw.line == row.line)
             if any('"' in cell and cell in written.cells for cell in row.cells):
                 return False
     except _NotQuoted:

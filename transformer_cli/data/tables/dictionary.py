@@ -22,5 +22,5 @@ def is_dictionary(top: Sequence[str]) -> bool:
     if any("\t" in line for line in top):
         return False
     entries = [row.cells[1].split() for row in dictionary_rows(top) if not row.is_blank]
-    are_phonemes = [len(own) > 1 and all(map(PHONEME.fullmatch, own)) for own in entries]
+    are_phonemes = [len(entry) > 1 and all(map(PHONEME.fullmatch, entry)) for entry in entries]
     return sum(are_phonemes) > 0.75 * len(entries)

@@ -1,21 +1,30 @@
 """From a file's name to the reader of its format."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from transformer_cli.config.schema import Layout
 from transformer_cli.data.tables.delimited import open_delimited
-from transformer_cli.data.tables.excel import open_workbook
-from transformer_cli.data.tables.json_lines import open_json_lines
+from transformer_cli.data.tables.json_lines import open_json
 from transformer_cli.data.tables.table import Table
-from transformer_cli.system.files import content_suffix
+from transformer_cli.errors import InputError
+from transformer_cli.system.files import WORKBOOK_SUFFIXES, content_suffix
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
-def open_table(path: Path, layout: Layout, key: str | None) -> Table:
-    """`key` is how messages name the settings of `layout`, such as `task.train`, if it has any."""
-    if path.suffix.lower() == ".xlsx":
-        return open_workbook(path)
-    if content_suffix(path) in JSON_SUFFIXES:
-        return open_json_lines(path)
-    return open_delimited(path, layout, key)
+def open_tables(path: Path, layout: Layout, key: str | None) -> Iterator[Table]:
+    """The tables that could be meant, the likeliest first. Only a workbook has several.
+
+    `key` is how messages name the settings of `layout`, such as `task.train`, if it has any.
+    """
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        from transformer_cli.data.tables.workbook import open_sheets  # slow to import
+
+        yield from open_sheets(path, layout.sheet)
+    elif layout.sheet and not key:  # in a config, it may be meant for other files of a list
+        raise InputError(f"`sheet` is for a workbook, and {path} is none.")
+    elif content_suffix(path) in JSON_SUFFIXES:
+        yield open_json(path)
+    else:
+        yield open_delimited(path, layout, key)

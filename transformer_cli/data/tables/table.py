@@ -3,21 +3,30 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from transformer_cli.system.files import read_lines
 
-ANSWER_COLUMNS = ("output", "confidence", "unusual")  # what `decode` adds to a table
+if TYPE_CHECKING:
+    from transformer_cli.data.tables.number_formats import NumberFormat
 
 
 class Cells(NamedTuple):
     line: int
     cells: list[str]
-    original: Any = None  # where the format knows more than text: a line of JSON, or Excel's cells
+    original: Any = None  # of JSON, which knows more than text
 
     @property
     def is_blank(self) -> bool:
         return not "".join(self.cells).strip()
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    def at(self, column: int) -> str:
+        """A row that ends early has empty cells."""
+        return self.cells[column] if column < len(self.cells) else ""
 
 
 class Unreadable(str):
@@ -32,14 +41,23 @@ class Unreadable(str):
         return cell
 
 
+class Shown(str):
+    """A workbook's number or date as text. It remembers the value, which may have more digits."""
+
+    __slots__ = ("number_format", "value")
+    number_format: "NumberFormat"
+    value: float
+
+
 @dataclass(frozen=True)
 class Table:
     path: Path
-    rows: Callable[[], Iterator[Cells]]  # each call reads the file afresh, so memory stays flat
-    delimiter: str = ""  # by name
+    rows: Callable[[], Iterator[Cells]]  # each call reads a text file afresh, so memory stays flat
+    delimiter: str = ""  # by name; only a file that has one can have its cells shifted by a stray
     names: list[str] | None = None  # of the columns, where the format itself gives them
+    sheet: str | None = None  # of a workbook
     is_quoted: bool = True  # False where quotes are text like any other
-    cells_can_shift: bool = True  # False where a stray delimiter cannot move a cell
+    hint: str = ""  # a first line such as `sep=;`, which tells Excel the delimiter
 
 
 Lines = Callable[[], Iterator[str]]

@@ -4,23 +4,22 @@ import codecs
 import csv
 import io
 import json
-import operator
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import IO, Any
+from collections.abc import Mapping, Sequence
+from typing import IO
 
 from transformer_cli.data.tables.delimited import DELIMITERS
-from transformer_cli.data.tables.table import Cells, Table, Unreadable
-from transformer_cli.errors import InputError
+from transformer_cli.data.tables.json_lines import with_values
+from transformer_cli.data.tables.table import Cells, Shown, Table
 from transformer_cli.system.files import content_suffix
 
-FORMULA_START = re.compile(r"\s*[=+\-@]")
-PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
-CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f]")
-EXCEL_ROWS, EXCEL_CELL_CHARACTERS = 1_048_576, 32_767
+WRITTEN_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
+FORMULA_START = re.compile(r"'*\s*[=+\-@]")  # even behind apostrophes, so that ours can be undone
+PLAIN_NUMBER = re.compile(r"-\d[\d.,]*([eE][+-]?\d+)?")
 
-NewCells = Sequence[str | float | None]
+NewCell = str | float | None
+NewCells = Mapping[int, NewCell]  # by column, counting from 0
 
 
 def as_csv_text(text: str) -> str:
@@ -28,12 +27,16 @@ def as_csv_text(text: str) -> str:
     return f"'{text}" if FORMULA_START.match(text) and not PLAIN_NUMBER.fullmatch(text) else text
 
 
-class TableWriter(ABC):
-    guarded = 0  # new cells that were given an apostrophe
+def from_csv_text(text: str) -> str:
+    return text[1:] if text.startswith("'") and as_csv_text(text[1:]) == text else text
 
-    def __init__(self, stream: IO[bytes], source: Table, names: Sequence[str]) -> None:
-        """`names` are those of the source's columns, and then of the new ones."""
-        self.stream, self.source, self.names = stream, source, names
+
+class TableWriter(ABC):
+    def __init__(self, stream: IO[bytes], source: Table, names: Sequence[str], length: int) -> None:
+        """`names` are those of all the columns to be written, and `length` counts the rows."""
+        self.stream, self.source, self.names, self.length = stream, source, names, length
+        self.guarded = 0  # cells that were given an apostrophe
+        self.notes: list[str] = []
         self.start()
 
     @abstractmethod
@@ -41,13 +44,27 @@ class TableWriter(ABC):
 
     @abstractmethod
     def add(self, row: Cells, new: NewCells) -> None:
-        """`row` has a cell for each of the source's columns, unless `new` is empty."""
+        """The `new` cells go beside the row's, or in their place."""
 
     def add_header(self, row: Cells, new: NewCells) -> None:
         self.add(row, new)
 
     @abstractmethod
     def finish(self) -> None: ...
+
+    def _joined(self, cells: Sequence[str], new: NewCells) -> list[NewCell]:
+        joined: list[NewCell] = [*cells]
+        if new:
+            joined += [""] * (len(self.names) - len(cells))
+        for column, cell in new.items():
+            joined[column] = cell
+        return joined
+
+    def _in_full(self, row: Cells) -> list[str]:
+        """A text file has no number formats, so a digit that is not written is lost."""
+        if not self.source.sheet:
+            return row.cells
+        return [c.number_format.in_full(c.value) if isinstance(c, Shown) else c for c in row.cells]
 
 
 class TsvWriter(TableWriter):
@@ -56,9 +73,9 @@ class TsvWriter(TableWriter):
         self.quoting = csv.writer(self.text, delimiter="\t", lineterminator="\n")
 
     def add(self, row: Cells, new: NewCells) -> None:
-        cells = [*row.cells, *("" if cell is None else str(cell) for cell in new)]
+        cells = self._joined(self._in_full(row), new)
         if self.source.delimiter == "tab" and not self.source.is_quoted:
-            self.text.write("\t".join(cells) + "\n")
+            self.text.write("\t".join(["" if cell is None else str(cell) for cell in cells]) + "\n")
         else:
             self.quoting.writerow(cells)
 
@@ -77,26 +94,48 @@ class CsvWriter(TsvWriter):
     def start(self) -> None:
         super().start()
         is_from_csv = content_suffix(self.source.path) == ".csv"
-        delimiter = DELIMITERS[self.source.delimiter] if is_from_csv else ","
-        self.quoting = csv.writer(self.text, delimiter=delimiter)
+        self.delimiter = DELIMITERS[self.source.delimiter] if is_from_csv else ","
+        self.quoting = csv.writer(self.text, delimiter=self.delimiter)
+        if is_from_csv and self.source.hint:
+            self.text.write(f"{self.source.hint}\r\n")
 
     def add(self, row: Cells, new: NewCells) -> None:
-        safe = [as_csv_text(cell) if isinstance(cell, str) else cell for cell in new]
-        self.guarded += sum(map(operator.ne, safe, new))
-        self.quoting.writerow([*row.cells, *safe])
+        cells = self._in_full(row)
+        if not self.source.delimiter:  # in a workbook or in JSON, no spreadsheet ran this text
+            cells = [self._guard(cell) for cell in cells]
+        joined = self._joined(cells, new)
+        for column, cell in new.items():
+            if isinstance(cell, str):
+                joined[column] = self._guard(cell)
+            elif cell is not None and self.delimiter == ";":
+                # Semicolons divide the cells where the comma is the decimal sign.
+                joined[column] = str(cell).replace(".", ",")
+        self.quoting.writerow(joined)
+
+    def _guard(self, text: str) -> str:
+        if not FORMULA_START.match(text):
+            return text
+        safe = as_csv_text(text)
+        self.guarded += safe != text
+        return safe
+
+    def _encoding(self) -> str:
+        return "utf-8-sig" if self.source.sheet else super()._encoding()
 
 
 class JsonLinesWriter(TableWriter):
-    def start(self) -> None: ...
+    def start(self) -> None:
+        self.encoder = json.JSONEncoder(ensure_ascii=False)
 
     def add(self, row: Cells, new: NewCells) -> None:
-        line = row.original.strip() if isinstance(row.original, str) else ""
-        if line.startswith("{") and not row.is_blank:
-            # The line itself is kept, with its nesting and its way of writing numbers.
-            added = self._as_json(self.names[len(self.names) - len(new) :], new)
-            line = f"{line[:-1]}, {added[1:]}" if new else line
-        elif not row.is_blank:
-            line = self._as_json(self.names, [*row.cells, *new])
+        if row.original and row.original.startswith("{"):
+            values = {self.names[column]: cell for column, cell in new.items()}
+            line = with_values(row.original, values)
+        elif row.is_blank:
+            line = ""
+        else:
+            cells = self._joined(self._in_full(row), new)
+            line = self.encoder.encode(dict(zip(self.names, cells, strict=False)))
         self.stream.write(f"{line}\n".encode())
 
     def add_header(self, row: Cells, new: NewCells) -> None:
@@ -104,53 +143,10 @@ class JsonLinesWriter(TableWriter):
 
     def finish(self) -> None: ...
 
-    def _as_json(self, names: Sequence[str], cells: NewCells) -> str:
-        return json.dumps(dict(zip(names, cells, strict=False)), ensure_ascii=False)
 
+def writer_for(suffix: str) -> type[TableWriter]:
+    if suffix == ".xlsx":
+        from transformer_cli.data.tables.workbook_writing import WorkbookWriter  # slow to import
 
-class ExcelWriter(TableWriter):
-    def start(self) -> None:
-        from openpyxl import Workbook
-        from openpyxl.cell import WriteOnlyCell
-
-        self.workbook, self.make_cell = Workbook(write_only=True), WriteOnlyCell
-        self.sheet, self.rows = self.workbook.create_sheet(), 0
-
-    def add(self, row: Cells, new: NewCells) -> None:
-        self.rows += 1
-        if self.rows > EXCEL_ROWS:
-            raise InputError(f"A sheet holds {EXCEL_ROWS:,} rows. Write a .csv or .tsv file.")
-        cells = [self._cell(value, row.line) for value in (*row.cells, *new)]
-        originals = row.original if isinstance(row.original, tuple) else ()
-        for column, original in enumerate(originals[: len(row.cells)]):
-            # Numbers and dates stay what they were, so that they still sort and add up.
-            if original.data_type in "nbd" and not isinstance(row.cells[column], Unreadable):
-                cells[column] = self.make_cell(self.sheet, original.value)
-                cells[column].number_format = original.number_format or "General"
-        self.sheet.append(cells)
-
-    def finish(self) -> None:
-        self.workbook.save(self.stream)
-
-    def _cell(self, value: str | float | None, line: int) -> Any:
-        if not value or not isinstance(value, str):
-            return None if value == "" else value
-        if len(value) > EXCEL_CELL_CHARACTERS:
-            raise InputError(
-                f"{self.source.path}, line {line}: a cell is longer than Excel's limit of "
-                f"{EXCEL_CELL_CHARACTERS:,} characters. Write a .csv or .tsv file."
-            )
-        text = CONTROL_CHARACTER.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
-        if not text.startswith(("=", "#")):
-            return text
-        cell = self.make_cell(self.sheet, text)
-        cell.data_type = "s"  # openpyxl would take it for a formula or an error
-        return cell
-
-
-WRITERS: dict[str, type[TableWriter]] = {
-    ".csv": CsvWriter,
-    ".tsv": TsvWriter,
-    ".jsonl": JsonLinesWriter,
-    ".xlsx": ExcelWriter,
-}
+        return WorkbookWriter
+    return {".csv": CsvWriter, ".tsv": TsvWriter, ".jsonl": JsonLinesWriter}[suffix]
