@@ -23,7 +23,7 @@ COMPARED = ["model.safetensors", "metrics.jsonl"]
 
 # Children are forked from a process that has imported torch, which saves seconds on each.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["transformer_cli.cli.app", "transformer_cli.training.session"])
+processes.set_forkserver_preload(["transformer_cli.cli.app", "transformer_cli.runs.training"])
 
 
 def run_program(arguments: list[str], log: Path) -> None:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from transformer_cli.system.cores import set_up_libraries
+from transformer_cli.system.machine import set_up_libraries
 
 if TYPE_CHECKING:
     from transformer_cli.api.functions import load, make_model, train

@@ -30,6 +30,10 @@ class WorkError(CliError):
     """Something failed after the work had begun."""
 
 
+class Diverged(WorkError):
+    """Training met a NaN or an infinity. The same settings would meet it again."""
+
+
 class Interrupted(CliError):
     """A signal stopped the work at a safe point."""
 

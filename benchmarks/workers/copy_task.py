@@ -16,6 +16,7 @@ from transformer_cli.tasks.task import TrainingData
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.tokenizers import END, PAD, START
 from transformer_cli.training.schedule import rate_factor
+from transformer_cli.training.validation import Validator
 
 STEPS = [25, 32, 40, 50, 60, 80, 100, 125, 160, 200, 250, 320, 400, 500, 640, 800]
 PEER_RATE = 4e-3
@@ -26,7 +27,7 @@ PEER_OPTIONS = {"attn_flash": True, "ff_relu_squared": True}
 def ours(data: TrainingData) -> tuple[float, float]:
     trainer = our_trainer(data)
     seconds, _ = timed(lambda: [trainer.step(step + 1) for step in range(data.steps)])
-    return seconds, trainer.validator.validate()[0].exact_match
+    return seconds, Validator(trainer).validate()[0].exact_match
 
 
 def x_transformers(data: TrainingData) -> tuple[float, float]:

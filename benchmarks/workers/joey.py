@@ -27,7 +27,7 @@ from marks import BLEU, time_figure
 
 from transformer_cli.config.schema import Config
 from transformer_cli.data.splits import read_split
-from transformer_cli.system.memory import M_TRIM_THRESHOLD
+from transformer_cli.system.machine import M_TRIM_THRESHOLD
 from transformer_cli.text.tokenizers import Tokenizer
 
 M_MMAP_MAX = -4

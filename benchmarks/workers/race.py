@@ -12,6 +12,7 @@ from marks import BLEU, INFLECTION, WORD_ERROR
 
 from transformer_cli.decoding.options import Search
 from transformer_cli.training.trainer import Trainer
+from transformer_cli.training.validation import Validator
 
 # A sprint needs higher rates and less regularisation than the config's full run.
 SPRINT = ["model.dropout=0", "train.lr=0.01", "train.muon_momentum=0.9", "train.folds=1"]
@@ -31,7 +32,7 @@ BEAM = Search(beam=5, length_penalty=1.25)
 
 
 def reaches_mark(name: str, trainer: Trainer) -> bool:
-    validator, sources = trainer.validator, [e.source for e in trainer.data.validation]
+    validator, sources = Validator(trainer), [e.source for e in trainer.data.validation]
     trainer.model.eval()
     with trainer.parameters.using(trainer.candidate):
         outputs = validator.translator.search(sources, BEAM if name == "multi30k" else Search())

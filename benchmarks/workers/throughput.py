@@ -106,7 +106,7 @@ def main() -> None:
         useful = (
             sum(useful_flops(config, len(data.preprocessor.source), p) for p in pairs) / seconds
         )
-        limit = product_rate(trainer.learner.optimizer.dtype)
+        limit = product_rate(trainer.optimizer.dtype)
         figures |= {"useful GFLOP/s": useful / 1e9, "matrix-product GFLOP/s": limit / 1e9}
         figures["share of that rate"] = useful / limit
     print(json.dumps(figures))

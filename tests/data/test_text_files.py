@@ -193,7 +193,7 @@ def test_a_link_to_a_gzip_file_is_read_by_its_own_name():
     config = text_task()
     Path("blob").write_bytes(gzip.compress(Path("pairs.tsv").read_bytes()))
     Path("link.tsv.gz").symlink_to("blob")
-    assert data_of(config, "task.train=link.tsv.gz").own_pairs == 57
+    assert data_of(config, "task.train=link.tsv.gz").given_pairs == 57
 
 
 def test_a_pair_too_long_to_decode_is_never_held_out():
@@ -201,6 +201,6 @@ def test_a_pair_too_long_to_decode_is_never_held_out():
     data = data_of(text_task(pairs))
     assert (
         len(data.dropped["longer than task.max_length"]),
-        data.own_pairs,
+        data.given_pairs,
         len(data.validation),
     ) == (30, 1, 1)

@@ -41,11 +41,11 @@ from transformer_cli.data.batches import make_batch
 from transformer_cli.model.building import build_model
 from transformer_cli.model.vocabulary import Vocabulary
 from transformer_cli.system.stopping import Stop
-from transformer_cli.training import stepping
+from transformer_cli.training import trainer as stepping
 from transformer_cli.training.distributed import Ranks
-from transformer_cli.training.observer import Observer
-from transformer_cli.training.planning import plan_new
-from transformer_cli.training.session import train_run
+from transformer_cli.training.progress import Observer
+from transformer_cli.runs.planning import plan_new
+from transformer_cli.runs.training import train_run
 from transformer_cli.training.workers import Workers
 from transformer_cli.training.trainer import Trainer
 
@@ -79,7 +79,7 @@ for longest in (6, 90):
         expected = mean_loss(trainer.model, plan.data.batches(0)(step))
         total, tokens = trainer.step(step)
         gaps.append(total.item() / tokens - expected)
-    run = train_run(plan, "cpu", Observer(), Stop(), Workers(0))
+    run = train_run(plan, "cpu", Observer(), Stop(), Workers(0)).run
     translator = load(run.path, "cpu")
     validated = run.record.result.scores.loss
     gaps.append(validated - mean_loss(translator.model, plan.data.encoded(plan.data.validation)))

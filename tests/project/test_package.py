@@ -12,7 +12,7 @@ from transformer_cli.config.recipe import read_recipe
 from transformer_cli.config.shipped import documented_keys, shipped_configs
 from transformer_cli.tasks.preparing import prepare
 assert documented_keys()
-pairs = prepare(read_recipe("numbers")).own_pairs
+pairs = prepare(read_recipe("numbers")).given_pairs
 print(transformer_cli.__file__, *shipped_configs(), pairs)
 """
 

@@ -181,8 +181,8 @@ def test_other_damaged_files_are_named(name, copy_run, refused):
 
 
 def test_a_newer_format_is_refused(copy_run, refused):
-    (shutil.copytree(copy_run, Path("run")) / "run.json").write_text('{"format_version": 4}')
-    assert "format version 4" in refused("decode", "run", "1")
+    (shutil.copytree(copy_run, Path("run")) / "run.json").write_text('{"format_version": 5}')
+    assert "format version 5" in refused("decode", "run", "1")
 
 
 def dropout_of_the_stored_runs(x, rate):
@@ -209,7 +209,7 @@ def test_a_stored_run_decodes_and_resumes(version, name, cli, monkeypatch):
     assert cli("compare", run, "--format", "json").json["runs"] == 1
     cli("train", "--resume", run, "--set", f"train.steps={expected['steps']}", "--device", "cpu")
     assert largest_difference(run, f"stored/{name}-extended") < 1e-3
-    assert record_of(run)["format_version"] == 3 and load(run).run.record.changes
+    assert record_of(run)["format_version"] == 4 and load(run).run.record.changes
     last = json.loads(Path(run, "metrics.jsonl").read_text().splitlines()[-1])
     for key in ("step", "lr", "train_loss", "loss"):
         assert last[key] == pytest.approx(expected["last_metrics"][key], rel=1e-3)

@@ -16,14 +16,14 @@ from transformer_cli import errors
 from transformer_cli.config.recipe import read_recipe
 from transformer_cli.errors import InputError, WorkError
 from transformer_cli.runs import claiming
-from transformer_cli.system import cores, devices, files, memory
+from transformer_cli.system import devices, files, machine
 from transformer_cli.tasks.preparing import prepare
 from transformer_cli.training.distributed import LostRank, Ranks
 from transformer_cli.training.hardware import has_native_bf16, set_up_hardware
 
 
 def environment_after_import(**given):
-    own = {name: value for name, value in os.environ.items() if name not in cores.GOOD_NEIGHBOUR}
+    own = {name: value for name, value in os.environ.items() if name not in machine.GOOD_NEIGHBOUR}
     script = "import os, sys, transformer_cli; assert 'torch' not in sys.modules"
     script += "; print(dict(os.environ))"
     return eval(subprocess.check_output([sys.executable, "-c", script], env=own | given))
@@ -53,7 +53,7 @@ def test_a_containers_quota_bounds_the_threads(content, expected, monkeypatch):
         Path(name).write_text(text)
     threads = []
     monkeypatch.delenv("OMP_NUM_THREADS")
-    monkeypatch.setattr(cores, "CGROUP", Path())
+    monkeypatch.setattr(machine, "CGROUP", Path())
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 128)
     monkeypatch.setattr(torch, "set_num_threads", threads.append)
@@ -148,6 +148,6 @@ def test_on_windows_hints_can_be_pasted_and_two_openmp_copies_may_load(monkeypat
     monkeypatch.setattr(platform, "libc_ver", lambda *_: 1 / 0)
     hint = errors.command_line("decode", r"runs\copy", "3 1 4", "N;PL")
     assert hint == r'transformer-cli decode runs\copy "3 1 4" "N;PL"'
-    cores.set_up_libraries()
-    memory.keep_freed_memory()
+    machine.set_up_libraries()
+    machine.keep_freed_memory()
     assert os.environ["KMP_DUPLICATE_LIB_OK"] == "TRUE"

@@ -31,7 +31,7 @@ from helpers import (
 from transformer_cli import load
 from transformer_cli.decoding.steppers import Stepper
 from transformer_cli.evaluation.metrics import Metrics
-from transformer_cli.training import stepping
+from transformer_cli.training import trainer
 
 TRAIN = ["train", *sets(*QUICK, "model.dropout=0.2"), "--device", "cpu"]
 RESUME = ["train", "--resume", "run", "--device", "cpu"]
@@ -73,7 +73,7 @@ def test_a_stop_does_not_wait_for_scoring(cli, monkeypatch):
 
 def test_a_stop_does_not_wait_for_the_rest_of_a_step(cli, monkeypatch):
     calls = []
-    monkeypatch.setattr(stepping, "make_batch", signalling(stepping.make_batch, calls))
+    monkeypatch.setattr(trainer, "make_batch", signalling(trainer.make_batch, calls))
     assert "after step 0" in cli(*TRAIN, "--set", "train.accumulation=9", status=143).err
     assert len(calls) == 1
 

@@ -22,7 +22,7 @@ from helpers import (
 from transformer_cli import load
 from transformer_cli.config.schema import TrainConfig
 from transformer_cli.data.batches import make_batch
-from transformer_cli.runs.record import Scores
+from transformer_cli.results import Scores
 from transformer_cli.tasks.puzzles import PUZZLES
 from transformer_cli.text.pairs import Pair
 from transformer_cli.training.loss import summed_loss
@@ -35,7 +35,7 @@ from transformer_cli.training.optimizer import (
 )
 from transformer_cli.training.parameters import FlatParameters
 from transformer_cli.training.schedule import rate_factor
-from transformer_cli.training.validation import is_better
+from transformer_cli.training.validation import Validator, is_better
 
 
 def test_the_default_run_learns_to_copy(copy_run, cli):
@@ -132,7 +132,7 @@ def test_early_stopping_keeps_the_best_weights(cli):
     stored = load("runs/text", "cpu")
     trainer = trainer_of("runs/text/config.yaml")
     trainer.model.load_state_dict(stored.model.state_dict())
-    assert trainer.validator.validate()[0].loss == pytest.approx(summary["loss"], abs=1e-4)
+    assert Validator(trainer).validate()[0].loss == pytest.approx(summary["loss"], abs=1e-4)
 
 
 def test_the_plain_loss_is_the_mean_surprise_at_each_next_token():
@@ -168,8 +168,8 @@ def test_zero_grad_does_no_harm(set_to_none):
         zeroed.step(step)
         by_hand.model.zero_grad(set_to_none)
         batch = make_batch(by_hand.data.batches(0)(step), CPU)
-        (by_hand.learner.loss(by_hand.model, batch) / tokens).backward()
-        by_hand.learner.optimizer.step(step, rate_factor(by_hand.train, step, 12))
+        (by_hand.loss(by_hand.model, batch) / tokens).backward()
+        by_hand.optimizer.step(step, rate_factor(by_hand.train, step, 12))
     assert plain.parameters.weights.equal(zeroed.parameters.weights)
     assert torch.allclose(plain.parameters.weights, by_hand.parameters.weights, atol=1e-5)
 

@@ -12,17 +12,17 @@ from transformer_cli.api.model import Model, Place, checked_as_key, checked_path
 from transformer_cli.config.reading import read_text
 from transformer_cli.config.recipe import Recipe, recipe_from
 from transformer_cli.config.settings import flattened
-from transformer_cli.decoding.loading import open_translator
 from transformer_cli.errors import InputError
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.vocabulary import Vocabulary
+from transformer_cli.runs.loading import open_translator
 from transformer_cli.runs.lookup import find_run
-from transformer_cli.runs.parents import ParentRun
+from transformer_cli.runs.parents import ParentModel
+from transformer_cli.runs.planning import plan_new, recipe_to_train
+from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import Stop
 from transformer_cli.training.diagnosis import diagnose
-from transformer_cli.training.planning import plan_new, recipe_to_train
-from transformer_cli.training.ranks import rank_and_count
-from transformer_cli.training.workers import workers_for
+from transformer_cli.training.workers import Workers
 
 if TYPE_CHECKING:
     import torch
@@ -57,26 +57,26 @@ def train(
         raise InputError("Under torchrun, train with the command: -m transformer_cli train.")
     recipe = _recipe(config, overrides)
     folder = None if out is None else Path(checked_path(out, "out"))
-    parent_run = None if parent is None else ParentRun.find(checked_path(parent, "parent"))
+    parent_run = None if parent is None else ParentModel.find(checked_path(parent, "parent"))
     plan = plan_new(recipe, folder, parent_run)
 
-    with workers_for(plan) as workers:
+    with closing(Workers.for_training(plan.data.config.train, device)) as workers:
         import torch
 
-        from transformer_cli.training.observer import Observer
-        from transformer_cli.training.session import train_run
+        from transformer_cli.runs.training import train_run
+        from transformer_cli.training.progress import Observer
         from transformer_cli.views.progress import ProgressView
 
         threads = torch.get_num_threads()
         view = closing(ProgressView(plan.data)) if progress else nullcontext(Observer())
         try:
             with view as observer, torch.inference_mode(False), torch.enable_grad():
-                run = train_run(plan, device, observer, Stop(), workers)
+                translator = train_run(plan, device, observer, Stop(), workers)
         finally:
             torch.set_num_threads(threads)
-    if run.record.result and (warning := diagnose(run.record.result, plan.data)):
+    if translator.result and (warning := diagnose(translator.result, plan.data)):
         observer.note(warning)
-    return Model(open_translator(run, device))
+    return Model(translator)
 
 
 def make_model(
@@ -92,7 +92,7 @@ def make_model(
 ) -> "Transformer":
     """The tutorials' call, for fresh weights. `settings` are other keys of a config's `model`."""
     from transformer_cli.model.building import build_model
-    from transformer_cli.runs.weights import check_parts
+    from transformer_cli.training.weights import check_parts
 
     def count(name: str, value: object) -> int:
         return checked_as_key(name, value, "model.heads")

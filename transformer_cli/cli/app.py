@@ -35,7 +35,7 @@ from transformer_cli.cli.failures import as_failure
 from transformer_cli.cli.parsing import StrictCommand
 from transformer_cli.errors import InputError
 from transformer_cli.plugins.loading import load_plugins
-from transformer_cli.system.memory import collect_garbage_rarely
+from transformer_cli.system.machine import collect_garbage_rarely
 from transformer_cli.system.stopping import stop_signals
 from transformer_cli.views.console import note, show_error
 

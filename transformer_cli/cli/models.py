@@ -10,13 +10,13 @@ from typing import Self
 from transformer_cli.config.recipe import Recipe, find_config
 from transformer_cli.config.settings import Settings
 from transformer_cli.data.examples import Example
-from transformer_cli.decoding.loading import open_translator, untrained_translator
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError, command_line, excerpt
 from transformer_cli.runs.files import is_export
 from transformer_cli.runs.folder import Run
+from transformer_cli.runs.loading import open_translator, untrained_translator
 from transformer_cli.runs.lookup import NoRunError, config_of, find_run, names_a_folder, open_folder
-from transformer_cli.runs.parents import ParentRun
+from transformer_cli.runs.parents import ParentModel
 from transformer_cli.runs.provenance import require_plugins
 from transformer_cli.tasks.preparing import prepare, settings_for, task_for
 from transformer_cli.tasks.task import SplitName, Task, examples_for
@@ -155,11 +155,11 @@ def one_input(translator: Translator, text: str, features: str | None) -> str:
     return line
 
 
-def choose_parent(model: str | None) -> ParentRun | None:
+def choose_parent(model: str | None) -> ParentModel | None:
     if not model:
         return None
-    parent = ParentRun.find(model)
-    note(_with_remarks(f"Starting from {parent.run.path}", parent.remarks))
+    parent = ParentModel.find(model)
+    note(_with_remarks(f"Starting from {parent.path}", parent.remarks))
     return parent
 
 

@@ -7,18 +7,17 @@ from typer import Argument, Exit, Option
 from transformer_cli.cli.models import choose_parent
 from transformer_cli.cli.options import Device, Format, FormatOption, Overrides, Plugins
 from transformer_cli.config.recipe import Recipe
-from transformer_cli.decoding.loading import open_translator
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
+from transformer_cli.runs.planning import Plan, plan_new, plan_resume, recipe_to_train
+from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import stop_on_signals
 from transformer_cli.tasks.dry_run import describe_data
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.diagnosis import diagnose
-from transformer_cli.training.planning import Plan, plan_new, plan_resume, recipe_to_train
-from transformer_cli.training.ranks import rank_and_count
-from transformer_cli.training.workers import workers_for
+from transformer_cli.training.workers import Workers
 from transformer_cli.views.console import note, show_json
 from transformer_cli.views.decoding import show_decoded
 from transformer_cli.views.dry_run import note_data, show_dry_run
@@ -67,10 +66,10 @@ def train(
     """Train a model and store it in a run folder."""
     rank, _ = rank_and_count()
     if rank > 0:  # under torchrun, rank 0 reads the config and tells the others
-        from transformer_cli.training.assisting import assist
+        from transformer_cli.training.fitting import follow_leader
 
         with stop_on_signals() as stop:
-            raise Exit(assist(device, stop))
+            raise Exit(follow_leader(device, stop))
     if resume and (config or out or parent):
         raise InputError(
             "--resume takes its config and folder from the run. Give no CONFIG, --out or --from."
@@ -93,35 +92,35 @@ def train(
 
 
 def _dry_run(plan: Plan, device: str, format: Format) -> None:
-    from transformer_cli.runs.weights import count_parameters
-    from transformer_cli.training.assisting import dismiss_other_ranks
     from transformer_cli.training.distributed import Ranks
+    from transformer_cli.training.weights import count_parameters
 
     data, ranks = plan.data, Ranks(device)
     report = describe_data(data, count_parameters(data.config, data.preprocessor, data.lengths))
     (show_json if format == "json" else show_dry_run)(report)
     ranks.connect()
-    dismiss_other_ranks(ranks)
+    ranks.dismiss()
 
 
 def _train(plan: Plan, device: str, format: Format, tensorboard: bool) -> None:
     was_finished = plan.is_finished
     if not was_finished:
         note_data(plan.data)
-    with workers_for(plan) as workers:
+    workers = Workers() if was_finished else Workers.for_training(plan.data.config.train, device)
+    with closing(workers):
         from transformer_cli.evaluation.suspects import stored_suspects
-        from transformer_cli.training.session import train_run
+        from transformer_cli.runs.training import train_run
         from transformer_cli.views.progress import ProgressView
 
         with closing(ProgressView(plan.data, tensorboard)) as progress, stop_on_signals() as stop:
-            run = train_run(plan, device, progress, stop, workers)
+            translator = train_run(plan, device, progress, stop, workers)
+    run = translator.run
+    assert run and run.record.result
     if plan.gives_up_extension:
         note(f"The extension is given up, and {run.path} is as it finished.")
     elif was_finished:
         note(f"{run.path} is already finished.")
 
-    assert run.record.result
-    translator = open_translator(run, device)
     suspects, warning = stored_suspects(translator), diagnose(run.record.result, plan.data)
     if format == "json":
         show_json(summary_record(run, run.record.result, warning, suspects))

@@ -1,13 +1,15 @@
-"""A text task's rows, divided into those to train on and those to validate on."""
+"""A text task's rows, divided into those to train on, those to validate on, and folds."""
 
 import hashlib
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from transformer_cli import limits
 from transformer_cli.config.schema import TextConfig
+from transformer_cli.data.examples import Example, as_examples
 from transformer_cli.data.readers import Pairs
 from transformer_cli.data.splits import describe_split, read_scored_split
 from transformer_cli.errors import InputError
@@ -23,26 +25,62 @@ class Corpus:
     training: list[Row]
     validation: list[Row]
     held_out: bool  # False where the training pairs serve as validation pairs too
+    folds: int = 1
 
     @cached_property
     def digests(self) -> dict[str, str]:
         return {"train": _digest(self.training), "valid": _digest(self.validation)}
+
+    @cached_property
+    def fold_of(self) -> dict[str, int]:
+        """By a source's canonical form, so rows that share one stay together.
+
+        The sources are shuffled and cut into equal parts. A further row then pushes at most one
+        source over each cut. What is too long to be scored is in no fold.
+        """
+        sources = shuffled({canonical(row.source) for row in self.training if can_be_decoded(row)})
+        if len(sources) < self.folds:
+            raise InputError(
+                f"train.folds is {self.folds}, but there are only {len(sources)} distinct sources."
+            )
+        return {source: n * self.folds // len(sources) for n, source in enumerate(sources)}
+
+    @cached_property
+    def examples_by_fold(self) -> list[Example]:
+        """The training examples, each with the member that does not learn it."""
+        return [
+            example._replace(member=self.fold_of[canonical(example.source)])
+            for example in as_examples(filter(can_be_decoded, self.training))
+        ]
+
+    @cached_property
+    def commonest_targets(self) -> dict[str, str]:
+        """For each training source, by its canonical form."""
+        targets: dict[str, Counter[str]] = defaultdict(Counter)
+        for row in self.training:
+            targets[canonical(row.source)][row.target] += 1
+        return {source: max(counts, key=counts.__getitem__) for source, counts in targets.items()}
 
 
 def is_complete(row: Row) -> bool:
     return bool(row.source.strip() and row.target.strip())
 
 
-def divide(pairs: Pairs, task: TextConfig) -> Corpus:
-    rows = [row for row in pairs.rows if is_complete(row)]
-    if not rows:
-        raise InputError(f"{describe_split(task.train)} has no pair with text on both sides.")
+def complete_rows(pairs: Pairs, task: TextConfig) -> list[Row]:
+    if rows := [row for row in pairs.rows if is_complete(row)]:
+        return rows
+    raise InputError(f"{describe_split(task.train)} has no pair with text on both sides.")
+
+
+def divide(pairs: Pairs, task: TextConfig, folds: int = 1) -> Corpus:
+    rows = complete_rows(pairs, task)
     if task.valid:
-        return Corpus(rows, read_scored_split(task, "valid", pairs), held_out=True)
+        return Corpus(rows, read_scored_split(task, "valid", pairs), True, folds)
+
     sources = {row.source for row in rows}
-    is_small = len(sources) < FEWEST_TO_HOLD_OUT
-    if not task.held_out or (task.held_out == "auto" and is_small):
-        return Corpus(rows, [row for row in rows if can_be_decoded(row)], held_out=False)
+    needs_every_row = folds > 1 or len(sources) < FEWEST_TO_HOLD_OUT
+    if not task.held_out or (task.held_out == "auto" and needs_every_row):
+        return Corpus(rows, [row for row in rows if can_be_decoded(row)], False, folds)
     if len(sources) < 2:
         raise InputError(
             f"{describe_split(task.train)} has only one source sentence, too few to hold any out."
@@ -51,22 +89,16 @@ def divide(pairs: Pairs, task: TextConfig) -> Corpus:
     too_long = {row.source for row in rows if not can_be_decoded(row)}
     candidates = sources - too_long or sources
     count = min(MOST_HELD_OUT, max(1, int(HELD_OUT_SHARE * len(candidates))))
-    chosen = set(_shuffled(candidates)[:count])
+    chosen = set(shuffled(candidates)[:count])
     training = [row for row in rows if row.source not in chosen]
-    return Corpus(training, [row for row in rows if row.source in chosen], held_out=True)
-
-
-def assign_folds(rows: Iterable[Row], folds: int) -> dict[str, int]:
-    """Each source's fold, by its canonical form. Rows that share a source stay together."""
-    sources = _shuffled({canonical(row.source) for row in rows})
-    return {source: index % folds for index, source in enumerate(sources)}
+    return Corpus(training, [row for row in rows if row.source in chosen], True, folds)
 
 
 def can_be_decoded(row: Row) -> bool:
     return max(len(row.source), len(row.target)) < limits.SENTENCE_TOKENS
 
 
-def _shuffled(sources: Iterable[str]) -> list[str]:
+def shuffled(sources: Iterable[str]) -> list[str]:
     """By a hash, so that neither the seed nor the order of the lines matters."""
     return sorted(sources, key=lambda source: hashlib.sha256(source.encode()).digest())
 

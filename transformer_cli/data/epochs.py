@@ -72,8 +72,7 @@ class RandomBatches:
 
 def _lay_out(rows: Sequence[Slots], widths: Sequence[int], train: TrainConfig) -> list[list[Slots]]:
     most_tokens = train.batch_tokens
-    if most_tokens == "auto":  # only runs of format 1 store this
-        most_tokens = min(max(sum(widths) // 100, 64), 2048)
+    assert most_tokens != "auto"
     batches: list[list[Slots]] = [[]]
     sentences = 0
     for width, row in sorted((sum(widths[slot] for slot in row), row) for row in rows):

@@ -6,7 +6,7 @@ logistic curve is laid over it (Platt scaling), which evaluation/calibration.py 
 
 import math
 
-from transformer_cli.runs.record import Calibration
+from transformer_cli.results import Calibration
 
 UNUSUAL_FACTOR = 0.3  # held-out rows say nothing about an input that is unlike them all
 DOUBTFUL = 0.8  # below this, a table marks the output

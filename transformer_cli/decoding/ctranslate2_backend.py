@@ -5,16 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from transformer_cli.decoding.backend import Backend, Request
 from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.errors import InputError, excerpt, first_line, install_command
-from transformer_cli.runs.folder import Run
-from transformer_cli.system.cores import usable_cores
+from transformer_cli.system.machine import usable_cores
 from transformer_cli.text.preprocessor import Preprocessor
 from transformer_cli.text.tokenizers import END, RESERVED, Tokenizer
+
+if TYPE_CHECKING:
+    from transformer_cli.runs.folder import Run
 
 MOST_HYPOTHESES = 160  # in one batch; more leave the cores' caches
 MOST_BATCH_TOKENS = 8192
@@ -40,7 +42,7 @@ class CTranslate2Backend(Backend):
     works_in_background = True
 
     def __init__(
-        self, run: Run, preprocessor: Preprocessor, device: str, needs_logprobs: bool = True
+        self, run: "Run", preprocessor: Preprocessor, device: str, needs_logprobs: bool = True
     ) -> None:
         check_installed()
         self._run, self._target, self._needs_logprobs = run, preprocessor.target, needs_logprobs
@@ -143,7 +145,7 @@ def _penalty(search: Search) -> float:
     return search.penalty if search.beam > 1 else 0.0
 
 
-def _load_engine(run: Run, device: str) -> Any:
+def _load_engine(run: "Run", device: str) -> Any:
     import ctranslate2
 
     place = re.fullmatch(r"(auto|cpu|cuda)(?::([0-9]{1,4}))?", device)

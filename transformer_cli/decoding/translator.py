@@ -17,9 +17,8 @@ from transformer_cli.decoding.backend import Backend, Request
 from transformer_cli.decoding.confidence import DOUBTFUL, UNUSUAL_FACTOR, chance_of_being_right
 from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
-from transformer_cli.runs.folder import Run
-from transformer_cli.tasks.preparing import task_of
-from transformer_cli.tasks.task import SplitName, examples_for
+from transformer_cli.results import Calibration, Result
+from transformer_cli.tasks.task import SawSources, SplitName, Task, examples_for, saw_none
 from transformer_cli.text.preprocessor import Line, Preprocessor, Source
 from transformer_cli.text.tokenizers import UNKNOWN
 
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     import torch
 
     from transformer_cli.model.transformer import Transformer
+    from transformer_cli.runs.folder import Run
 
 Repeats = Counter[bytes]  # how often each sentence has been sampled for
 
@@ -62,17 +62,19 @@ class Translator:
         preprocessor: Preprocessor,
         config: Config,
         lengths: Lengths,
-        run: Run | None = None,
+        task: Task,
     ) -> None:
-        """`run` is None for fresh weights."""
         self.backend, self.preprocessor = backend, preprocessor
-        self.config, self.lengths, self.run = config, lengths, run
-        self.task = run.task if run else task_of(config.task)
-        result = run.record.result if run else None
-        self.length_penalty = result.length_penalty if result else 1.0
-        self.calibration = result.calibration if result else None
-        # Where it has just one member of an ensemble, as an export does: which one.
-        self.member = run.record.exported_member if run else None
+        self.config, self.lengths, self.task = config, lengths, task
+        self.is_trained = True
+        self.result: Result | None = None  # its scores and calibration, once training has ended
+        self.member: int | None = None  # where it has just one member of an ensemble: which one
+        self.run: Run | None = None  # where it is stored, if anywhere
+        self.forebears_saw: SawSources = saw_none
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.result.calibration if self.result else None
 
     @property
     def model(self) -> "Transformer":
@@ -91,6 +93,10 @@ class Translator:
     @property
     def trained_lengths(self) -> range:
         return self.task.trained_lengths(self.lengths)
+
+    def drop_confidence(self) -> None:
+        """It was fitted to the kept weights, and does not hold for others."""
+        self.result = self.result and self.result.model_copy(update={"calibration": None})
 
     def of_member(self, index: int | None) -> Self:
         """With that member of its ensemble alone."""
@@ -115,7 +121,9 @@ class Translator:
     def settled(self, search: Search) -> Search:
         """With the model's own length penalty, unless it has one or needs none."""
         if search.beam > 1 and search.length_penalty is None:
-            return replace(search, length_penalty=self.length_penalty)
+            return replace(
+                search, length_penalty=self.result.length_penalty if self.result else 1.0
+            )
         return search
 
     def search(self, texts: Sequence[str], search: Search, where: str = "text") -> list[Decoded]:
@@ -165,7 +173,11 @@ class Translator:
         length = self.task.length(text, max(0, longest - start_markers))
         best = [hypotheses[0] for hypotheses in found]
         unusual = self.preprocessor.unusual(line)
-        if self.run and not self.preprocessor.profiles and length >= self.trained_lengths.stop:
+        if (
+            self.is_trained
+            and not self.preprocessor.profiles
+            and length >= self.trained_lengths.stop
+        ):
             unusual.append("it is longer than the training sources")
         return Decoded(
             **vars(outputs[0]),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from transformer_cli.data.examples import Example
 from transformer_cli.errors import InputError
-from transformer_cli.runs.record import Baselines
+from transformer_cli.results import Baselines
 from transformer_cli.tasks.task import Task
 from transformer_cli.text.pairs import canonical
 

@@ -8,7 +8,7 @@ from transformer_cli.data.examples import Example
 from transformer_cli.decoding.confidence import ensemble_bonus, features
 from transformer_cli.decoding.translator import Decoded
 from transformer_cli.evaluation.metrics import is_exact
-from transformer_cli.runs.record import Calibration
+from transformer_cli.results import Calibration
 
 # Twenty outputs cannot settle a curve, so the fit starts from a usual one and is held near it.
 USUAL_CURVE = (0.8, 0.0, -0.6)  # the fields of a Calibration

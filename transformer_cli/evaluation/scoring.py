@@ -11,7 +11,7 @@ from transformer_cli.decoding.translator import Decoded, Translator
 from transformer_cli.evaluation.baselines import baselines_of, interval
 from transformer_cli.evaluation.calibration import Coverage, coverage
 from transformer_cli.evaluation.metrics import Metrics, is_exact
-from transformer_cli.runs.parents import trained_on
+from transformer_cli.tasks.task import trained_on
 
 MOST_BUCKETS = 10
 BUCKET_STEP = 5
@@ -108,9 +108,9 @@ def _rows_right(examples: Sequence[Example], decoded: Sequence[Decoded]) -> list
 
 
 def _trained_on(translator: Translator, examples: Sequence[Example]) -> list[bool] | None:
-    if not (run := translator.run):
+    if not translator.is_trained:
         return [False] * len(examples)
-    return trained_on(examples, translator.task, run.config, run.record.parent)
+    return trained_on(examples, translator.task, translator.config, translator.forebears_saw)
 
 
 def _by_length(decoded: Sequence[Decoded], group: bool) -> list[list[int]]:

@@ -10,7 +10,7 @@ from transformer_cli.decoding.streaming import decode_examples
 from transformer_cli.decoding.translator import Decoded, Translator
 from transformer_cli.evaluation.likelihood import score_pairs
 from transformer_cli.evaluation.metrics import is_exact
-from transformer_cli.runs.record import Calibration
+from transformer_cli.results import Calibration
 
 MOST_SUSPECTS = 5
 MOST_CANDIDATES = 200
@@ -53,7 +53,7 @@ def find_suspects(
 
 def stored_suspects(translator: Translator) -> list[Suspect]:
     """A run stores only which rows they are, so that it holds none of the user's text."""
-    result = translator.run and translator.run.record.result
+    result = translator.result
     if not (result and result.suspects):
         return []
     scored = translator.task.examples_by_fold()

@@ -13,10 +13,10 @@ from transformer_cli.config.settings import Settings, only_files, without_files
 from transformer_cli.errors import InputError
 from transformer_cli.evaluation.metrics import SCORES
 from transformer_cli.provenance.edits import describe_edits
+from transformer_cli.results import Result
 from transformer_cli.runs.files import is_run
 from transformer_cli.runs.folder import MECHANICAL_KEYS, Run
 from transformer_cli.runs.members import read_metrics
-from transformer_cli.runs.record import Result
 
 
 @dataclass(frozen=True)

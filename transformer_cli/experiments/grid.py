@@ -18,7 +18,7 @@ from transformer_cli.runs.files import is_run
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.lookup import set_options
 from transformer_cli.runs.matching import WantedRun
-from transformer_cli.runs.parents import ParentRun
+from transformer_cli.runs.parents import ParentModel
 from transformer_cli.tasks.preparing import prepare, settings_for
 
 COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[{]*[\]}])")
@@ -38,7 +38,7 @@ def plan_sweep(
     seeds: int,
     out: Path,
     options: Sequence[str],
-    parent: ParentRun | None,
+    parent: ParentModel | None,
 ) -> list[Point]:
     """`options` are passed on to each `train`."""
     axes = _axes(grid, recipe.overrides)
@@ -46,7 +46,7 @@ def plan_sweep(
         raise InputError(f"That makes {size:,} runs, above the limit of {limits.SWEEP_RUNS:,}.")
     if is_run(out) or out.is_file():
         raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
-    options = [*options, *(["--from", str(parent.run.path)] if parent else [])]
+    options = [*options, *(["--from", str(parent.path)] if parent else [])]
     parent_record = parent.record if parent else None
     earlier_runs = _runs_in(out)
     points: dict[Path, Point] = {}

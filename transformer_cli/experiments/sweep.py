@@ -1,7 +1,6 @@
 """Trains a sweep's points, each in a `train` process of its own."""
 
 import subprocess
-import sys
 import tempfile
 import time
 from collections import deque
@@ -14,6 +13,7 @@ from transformer_cli.config.recipe import Recipe
 from transformer_cli.errors import Interrupted
 from transformer_cli.experiments.grid import Point
 from transformer_cli.runs.claiming import BUSY, Busy, is_locked
+from transformer_cli.system.machine import python_command
 from transformer_cli.system.stopping import stop_on_signals
 
 POLL_SECONDS = 0.1
@@ -29,7 +29,7 @@ class _Job:
         self.point = point
         self.log = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "transformer_cli", *point.arguments, "--frozen", frozen],
+            [*python_command("transformer_cli"), *point.arguments, "--frozen", frozen],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=self.log,

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import torch
 
-from transformer_cli.system.memory import keep_freed_memory
+from transformer_cli.system.machine import keep_freed_memory
 
 MOST_WORKERS = 4  # more would mostly wait for that lock
 

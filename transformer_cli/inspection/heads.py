@@ -75,7 +75,7 @@ def without_heads(translator: Translator, names: Sequence[str]) -> Iterator[Tran
     """An ensemble's members do not number their heads alike, so this is one member alone."""
     translator.backend.models("`without_head`")
     alone = copy(translator.first_member())
-    alone.calibration = None  # it was fitted to the whole model
+    alone.drop_confidence()
     with switched_off(alone.model, [heads_named(alone.model, names)]):
         yield alone
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from transformer_cli import limits
 from transformer_cli.data.examples import Example
-from transformer_cli.decoding.loading import open_translator
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
 from transformer_cli.decoding.translator import Decoded, Translator
@@ -21,6 +20,7 @@ from transformer_cli.inspection.attention import Attention, attention_over
 from transformer_cli.inspection.explanation import Explanation, explain
 from transformer_cli.inspection.masks import Masks, read_masks
 from transformer_cli.inspection.sentences import reading_of, sample_pairs, source_to_inspect
+from transformer_cli.runs.loading import open_translator
 from transformer_cli.runs.members import Member
 from transformer_cli.text.pairs import Pair, evenly_spaced
 

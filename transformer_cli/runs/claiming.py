@@ -91,7 +91,7 @@ def _is_unused(folder: Path) -> bool:
     """Empty, or left by a start that was killed before it wrote its record, which comes last."""
     names = {entry.name.removesuffix(PARTIAL_SUFFIX) for entry in folder.iterdir()}
     first_files = {files.RECORD, files.CONFIG, files.VOCABULARY, files.METRICS, files.CHECKPOINT}
-    first_files |= {files.MEMBERS, LOCK, SOFT_LOCK}
+    first_files |= {files.MEMBERS, files.SKETCHES, files.PAIRS, LOCK, SOFT_LOCK}
     return not names or (LOCK in names and names <= first_files)
 
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from transformer_cli.config.settings import config_from, with_paths
 from transformer_cli.config.shipped import SHIPPED_PREFIX, anchor_path
 from transformer_cli.errors import InputError
+from transformer_cli.results import Result
 from transformer_cli.runs.files import MANIFEST, parse_record, read_json, write_vocabulary
 from transformer_cli.runs.folder import Run
-from transformer_cli.runs.record import Origin, Record, Result
+from transformer_cli.runs.record import Origin, Record
 from transformer_cli.system.files import write_atomically
 
 
@@ -45,8 +46,8 @@ def write_manifest(
 def _result_of(result: Result | None, member: int | None) -> Result | None:
     if not result or member is None:
         return result
-    own = {"scores": result.member_scores[member], "member_scores": [], "suspects": []}
-    return result.model_copy(update=own | {"valid": None, "baselines": None})
+    alone = {"scores": result.member_scores[member], "member_scores": [], "suspects": []}
+    return result.model_copy(update=alone | {"valid": None, "baselines": None})
 
 
 def _seen_from(folder: Path, name: str) -> str:
@@ -61,10 +62,8 @@ def _seen_from(folder: Path, name: str) -> str:
 
 
 def _without_paths(record: Record) -> Record:
-    origin = Origin(
-        config="", extends=None, written=None, overrides=[], given=None, files_digest=None
-    )
-    plugins = [own.model_copy(update={"file": Path(own.file).name}) for own in record.plugins]
+    origin = Origin(config="", extends=None, written={}, overrides=[], given={}, files_digest=None)
+    plugins = [part.model_copy(update={"file": Path(part.file).name}) for part in record.plugins]
     parent = record.parent
     if parent:
         parent = parent.model_copy(update={"folder": Path(parent.folder).name})

@@ -20,6 +20,8 @@ VOCABULARY = "vocabulary.json"
 METRICS = "metrics.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "model.safetensors"
+SKETCHES = "seen.json"  # which sources it learned; see parents.py
+PAIRS = "pairs.jsonl"  # those of a model that was trained in memory
 LOCK = "train.lock"
 MEMBERS = "members"  # a folder for each model of an ensemble
 SNAPSHOTS = "snapshots"
@@ -46,11 +48,9 @@ def check_can_write(path: Path, option: str, files_read: Iterable[Path]) -> None
 
 
 def _belongs_to_a_model(path: Path) -> bool:
-    own_names = (RECORD, CONFIG, METRICS, LOCK, MANIFEST, "config.json", "model.bin")
-    has_own_name = path.name in own_names or path.name.endswith(
-        (VOCABULARY, ".safetensors", ".spm")
-    )
-    return has_own_name and any(is_run(folder) or is_export(folder) for folder in path.parents)
+    names = (RECORD, CONFIG, METRICS, SKETCHES, LOCK, MANIFEST, "config.json", "model.bin")
+    has_such_a_name = path.name in names or path.name.endswith((VOCABULARY, ".safetensors", ".spm"))
+    return has_such_a_name and any(is_run(folder) or is_export(folder) for folder in path.parents)
 
 
 def digest_of(value: object) -> str:

@@ -8,7 +8,7 @@ from typing import Self
 
 from transformer_cli.config.reading import Setting
 from transformer_cli.config.recipe import Recipe, read_recipe
-from transformer_cli.config.schema import Config
+from transformer_cli.config.schema import Config, TextConfig
 from transformer_cli.config.settings import (
     Settings,
     config_from,
@@ -29,9 +29,10 @@ from transformer_cli.runs.files import (
     read_json,
     read_vocabulary,
 )
+from transformer_cli.runs.migration import text_task_for
 from transformer_cli.runs.record import Change, Record
 from transformer_cli.system.files import write_atomically
-from transformer_cli.tasks.preparing import task_of
+from transformer_cli.tasks.preparing import restore, task_of
 from transformer_cli.tasks.task import Task, TrainingData
 from transformer_cli.text.preprocessor import Preprocessor
 
@@ -89,7 +90,10 @@ class Run:
 
     @property
     def task(self) -> Task:
-        return task_of(self.config.task, self.record.data_digests, self.config.train.folds)
+        if isinstance(self.config.task, TextConfig):
+            kind = text_task_for(self.record)
+            return kind(self.config.task, self.config.train.folds, self.record.data_digests)
+        return task_of(self.config.task)
 
     @property
     def history(self) -> list[Change]:
@@ -132,7 +136,7 @@ class Run:
         return read_vocabulary(self.store, self.record.vocabulary_digest)
 
     def restore_data(self) -> TrainingData:
-        data = self.task.restore(self.config, self.read_preprocessor())
+        data = restore(self.task, self.config, self.read_preprocessor())
         return replace(data, lengths=self.record.lengths)
 
     def save_record(self) -> None:

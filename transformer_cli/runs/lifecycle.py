@@ -1,6 +1,6 @@
 """The life of a run folder.
 
-    create_run → trains → finish_run → adjust_run, for an extension → trains → finish_run
+    begin_run  → trains → finish_run → adjust_run, for an extension → trains → finish_run
                                                                   └→ give_up_extension
 
 The record is always written last, and says which of these states the folder is in. So a crash
@@ -16,6 +16,7 @@ from transformer_cli.config.schema import Config
 from transformer_cli.config.settings import differences, settings_of, without_files
 from transformer_cli.errors import InputError
 from transformer_cli.provenance.edits import edited_files
+from transformer_cli.results import Environment, Result
 from transformer_cli.runs.files import (
     CHECKPOINT,
     FINISHED,
@@ -27,14 +28,16 @@ from transformer_cli.runs.files import (
 )
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.members import members_of, write_metrics
+from transformer_cli.runs.parents import write_sketches
+from transformer_cli.runs.planning import Plan
 from transformer_cli.runs.provenance import plugins_for
-from transformer_cli.runs.record import Change, Environment, Origin, Parent, Period, Record, Result
+from transformer_cli.runs.record import Change, Period, Record
 from transformer_cli.system.files import copy_atomically
-from transformer_cli.tasks.task import TrainingData
 
 
-def create_run(folder: Path, data: TrainingData, origin: Origin, parent: Parent | None) -> Run:
+def begin_run(folder: Path, plan: Plan) -> Run:
     """It becomes a run once the caller saves its record."""
+    data, parent = plan.data, plan.parent.record if plan.parent else None
     settings = without_files(settings_of(data.config))
     plugins = plugins_for(settings)
     code = [edited_files(), *(plugin.digest for plugin in plugins)]
@@ -43,7 +46,7 @@ def create_run(folder: Path, data: TrainingData, origin: Origin, parent: Parent 
     record = Record(
         created=datetime.now(UTC).isoformat(timespec="microseconds"),
         folder=str(folder.resolve()),
-        origin=origin,
+        origin=plan.origin,
         model_edits=edited_files(),
         plugins=plugins,
         parent=parent,
@@ -55,6 +58,7 @@ def create_run(folder: Path, data: TrainingData, origin: Origin, parent: Parent 
     )
     run = Run(folder, folder, data.config, record)
     run.save_config()
+    write_sketches(folder, plan.sketches())
     for member in members_of(run):
         member.folder.mkdir(parents=True, exist_ok=True)
         write_metrics(member.folder, [])

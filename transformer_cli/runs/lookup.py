@@ -70,19 +70,42 @@ def _named_run(path: Path, overrides: Sequence[str]) -> tuple[Run, list[str]]:
 
 
 def _run_of_config(wanted: WantedRun) -> tuple[Run, list[str]]:
-    """The newest finished run of the config, or else its only variant."""
+    """The newest finished run of the config, or else the only one that had further options."""
     runs = sorted(_stored_runs(), key=lambda run: run.record.created, reverse=True)
-    own = [run for run in runs if not wanted.mismatch(run)]
-    finished = [run for run in own if run.record.result]
-    variants = [run for run in runs if run.record.result and wanted.is_variant(run)]
-    if not finished and (own or len(variants) != 1):
-        raise _no_run(wanted, runs, own, variants)
-    run, remarks = (finished or variants)[0], []
+    matching = [run for run in runs if not wanted.mismatch(run)]
+    finished = [run for run in matching if run.record.result]
+    if finished:
+        return finished[0].with_files(wanted.settings), _remarks(wanted, finished[0])
+    if matching:
+        raise NoRunError(
+            f"The run of {wanted.recipe.name}, {matching[0].path}, is unfinished. Name that folder "
+            "to use its last checkpoint, or finish it:",
+            matching[0].resume_command,
+        )
+
+    stand_ins = [
+        run.with_files(with_options.settings)
+        for run in runs
+        if run.record.result and (with_options := wanted.with_options_of(run))
+    ]
+    if len(stand_ins) == 1:
+        return stand_ins[0], _remarks(wanted, stand_ins[0])
+    if stand_ins:
+        raise NoRunError(
+            f"Several runs differ from {wanted.recipe.name} by --set or --from. Name the folder "
+            "of one:",
+            *(f"{run.path}: {'; '.join(_remarks(wanted, run))}" for run in stand_ins[:LISTED_RUNS]),
+        )
+    raise _no_run(wanted, runs)
+
+
+def _remarks(wanted: WantedRun, run: Run) -> list[str]:
+    remarks = []
     if unlike := wanted.unlike(run):
         remarks.append(f"unlike {wanted.recipe.name}, it has {', '.join(unlike)}")
     if run.record.parent:
         remarks.append(f"it was fine-tuned from {run.record.parent.folder}")
-    return run.with_files(wanted.settings), remarks
+    return remarks
 
 
 def _stored_runs() -> Iterator[Run]:
@@ -92,26 +115,13 @@ def _stored_runs() -> Iterator[Run]:
             yield Run.open(path)
 
 
-def _no_run(wanted: WantedRun, runs: list[Run], own: list[Run], variants: list[Run]) -> NoRunError:
+def _no_run(wanted: WantedRun, runs: list[Run]) -> NoRunError:
     name = wanted.recipe.name
-
-    def described(listed: list[Run]) -> list[str]:
-        return [f"{run.path}: {wanted.mismatch(run)}" for run in listed[:LISTED_RUNS]]
-
-    if own:
-        return NoRunError(
-            f"The run of {name}, {own[0].path}, is unfinished. Name that folder to use its last "
-            "checkpoint, or finish it:",
-            own[0].resume_command,
-        )
-    if variants:
-        message = f"Several runs differ from {name} by --set or --from. Name the folder of one:"
-        return NoRunError(message, *described(variants))
     near = [run for run in runs if Path(name).stem in _names_of(run)]
     advice = "These are not its run, but can be named by folder; or train one:"
     return NoRunError(
         f"No finished run in {RUNS}/ matches {name}. {advice if near else 'To train one:'}",
-        *described(near),
+        *(f"{run.path}: {wanted.mismatch(run)}" for run in near[:LISTED_RUNS]),
         command_line("train", name, *set_options(wanted.recipe.overrides)),
     )
 

@@ -1,22 +1,21 @@
 """Whether a run is the one that a config describes.
 
-It is if three things hold: nothing rules it out (`obstacle`), it has the same parent or none, and
-it has the settings that the user wrote. Defaults play no part, since a release may change them.
-
-A run records those settings twice: `written` is what the user's config files set, and `given` is
-that with the --set options on top. The options are the last of a recipe's layers.
+It is if it has the same data, model code and parent, no resume has changed it, and every setting
+that either of them wrote has the same value in both. Settings that neither wrote play no part,
+since a release may change their defaults.
 """
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 from transformer_cli.config.reading import Layer
 from transformer_cli.config.recipe import Recipe, stack
-from transformer_cli.config.settings import Settings, differences, without_files
+from transformer_cli.config.schema import DATA_KEYS
+from transformer_cli.config.settings import Settings, without_files
 from transformer_cli.errors import InputError
-from transformer_cli.runs.folder import MECHANICAL_KEYS, Run
-from transformer_cli.runs.migration import FORMER_DEFAULTS
+from transformer_cli.runs.folder import Run
 from transformer_cli.runs.provenance import other_code
 from transformer_cli.runs.record import Origin, Parent
 from transformer_cli.tasks.preparing import settings_for, task_for
@@ -43,60 +42,81 @@ class WantedRun:
             files_digest = task_for(recipe).files_digest()
         except (InputError, OSError):
             files_digest = None
+        *files, options = recipe.own_layers
         return Origin(
             config=recipe.name,
             extends=recipe.extends,
-            written=self._stacked(recipe.own_layers[:-1]),
+            written=self._stacked(files),
             overrides=recipe.overrides,
-            given=self._stacked(recipe.own_layers),
+            given=self._stacked([*files, options]),
             vars=recipe.variables,
             files_digest=files_digest,
         )
 
     def mismatch(self, run: Run) -> str | None:
         """Why the run is not this config's, or None if it is."""
-        if obstacle := self.obstacle(run):
-            return obstacle
-        theirs = run.record.parent
-        if (self.parent and self.parent.weights_digest) != (theirs and theirs.weights_digest):
-            return f"it was fine-tuned from {theirs.folder}" if theirs else "it has no parent"
-        if self._has_settings_of(run):
-            return None
-        unlike = self.unlike(run)
-        return f"it has {', '.join(unlike)}" if unlike else "it was started from other lines"
-
-    def obstacle(self, run: Run) -> str | None:
-        """Why the config cannot stand for the run, whatever their settings."""
         if run.config.task.name != self.settings["task.name"]:
             return f"its task is {run.config.task.name}"
         if changed := dict.fromkeys(change.key for change in run.history):
             return f"a resume changed {', '.join(changed)}"
-        return other_code(run.record) or (self._other_data(run) if self.checks_files else None)
+        if difference := other_code(run.record) or self._other_data(run):
+            return difference
+        parent = run.record.parent
+        if (self.parent and self.parent.weights_digest) != (parent and parent.weights_digest):
+            return f"it was fine-tuned from {parent.folder}" if parent else "it has no parent"
+        if differing := self._differing_keys(run):
+            return f"it has {', '.join(_spelled(key, run) for key in differing)}"
+        return None
 
-    def is_variant(self, run: Run) -> bool:
-        """The run was started from this file, with these --set options and more, or a parent."""
+    def with_options_of(self, run: Run) -> Self | None:
+        """If the run is this config's but for further --set options or a parent: with those."""
         ours, theirs = self.origin, run.record.origin
-        if self.obstacle(run) or (ours.extends, ours.written) != (theirs.extends, theirs.written):
-            return False
-        options = self._stacked(self.recipe.layers[-1:])
-        # An option counts if the run has that value, or was given it, as with `auto`.
-        given = (theirs.given or {}).items()
-        return all(
-            run.settings.get(key) == own or (key, own) in given for key, own in options.items()
-        )
+        if (ours.extends, ours.written) != (theirs.extends, theirs.written):
+            return None
+        with suppress(InputError):  # the options may not suit this config
+            recipe = replace(self.recipe, overrides=[*theirs.overrides, *ours.overrides])
+            wanted = self.of(recipe, run.record.parent)
+            is_our_task = run.config.task.name == self.settings["task.name"]
+            has_our_files = task_for(recipe).files() == task_for(self.recipe).files()
+            if is_our_task and has_our_files and not wanted.mismatch(run):
+                return wanted
+        return None
 
     def unlike(self, run: Run) -> list[str]:
         """The run's settings that differ from those which the config names today."""
         # A fine-tuned run has its parent's shape, which is no difference worth telling.
         our_keys = self.recipe.written if run.record.parent else self.settings
-        worth_telling = {key for key in our_keys if self.settings.get(key) != "auto"}
-        worth_telling |= (run.record.origin.given or {}).keys()
-        keys = [key for key in self._differing_keys(run) if key in worth_telling]
-        keys = [key for key in keys if key in run.settings]
-        return [f"{key}={run.settings[key]}" for key in keys]
+        keys = [key for key in our_keys if self.settings.get(key) != "auto"]
+        began_with = run.record.first_settings
+        differing = [
+            _spelled(key, run)
+            for key in dict.fromkeys([*keys, *run.record.origin.given])
+            if key in began_with and began_with[key] != self.settings.get(key)
+        ]
+        # How its files were read is no part of those settings, so the options must tell.
+        further = [
+            text for text in run.record.origin.overrides if text not in self.recipe.overrides
+        ]
+        return differing + [text for text in further if text.partition("=")[0] in DATA_KEYS]
+
+    def _differing_keys(self, run: Run) -> list[str]:
+        ours, theirs = self.origin, run.record.origin
+        keys = [*ours.given, *theirs.given]
+        is_alike = ours.extends == theirs.extends
+        if not is_alike:  # what a shipped config sets then counts as written
+            keys += without_files(self.settings if theirs.extends else self.recipe.written)
+
+        def agree(key: str) -> bool:
+            written_alike = ours.given.get(key, "auto") == theirs.given.get(key, "auto")
+            same_value = self.settings.get(key) == run.record.first_settings.get(key)
+            return (is_alike and written_alike) or same_value
+
+        return [key for key in dict.fromkeys(keys) if not agree(key)]
 
     def _other_data(self, run: Run) -> str | None:
         ours, theirs = self.origin.files_digest, run.record.origin.files_digest
+        if not self.checks_files:
+            return None
         if ours is None:
             return "the config's data cannot be read"
         if theirs is None:
@@ -116,29 +136,11 @@ class WantedRun:
             return False
         return True
 
-    def _has_settings_of(self, run: Run) -> bool:
-        """The run was started from the same words, or from words that mean the same today."""
-        ours, theirs = self.origin, run.record.origin
-        if (ours.extends, ours.given) == (theirs.extends, theirs.given):
-            return True
-        differing = set(self._differing_keys(run))
-        if theirs.given is None or ours.extends != theirs.extends:
-            return not differing
-        left_to_auto = {key for key, value in self.settings.items() if value == "auto"}
-        left_to_auto |= self.settings.keys() - run.settings.keys()  # what a choice made pointless
-        return differing <= left_to_auto - theirs.given.keys()
-
-    def _differing_keys(self, run: Run) -> list[str]:
-        ours, theirs = without_files(self.settings), without_files(run.settings)
-        theirs |= {key: run.record.first_settings[key] for key in MECHANICAL_KEYS}
-        if run.record.origin.given is None:  # format 1, whose defaults count as today's
-            former = FORMER_DEFAULTS.get(run.config.task.name, {}) | {"task.held_out": False}
-            for key in (former.keys() & ours.keys()) - self.recipe.written.keys():
-                if theirs.get(key) == former[key]:
-                    theirs[key] = ours[key]
-        return list(differences(ours, theirs))
-
     def _stacked(self, layers: list[Layer]) -> Settings:
         """A null is kept only where it undoes what a shipped config sets."""
-        own = stack(layers, keep_nulls=bool(self.recipe.extends))
-        return without_files(self.recipe.typed(own))
+        stacked = stack(layers, keep_nulls=bool(self.recipe.extends))
+        return without_files(self.recipe.typed(stacked))
+
+
+def _spelled(key: str, run: Run) -> str:
+    return f"{key}={run.record.first_settings.get(key, 'unset')}"

@@ -7,14 +7,12 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from transformer_cli.errors import InputError, WorkError
+from transformer_cli.results import MetricsRow
 from transformer_cli.runs.files import CHECKPOINT, MEMBERS, METRICS, SNAPSHOTS, WEIGHTS
 from transformer_cli.runs.folder import Run
 from transformer_cli.system.files import describe, write_atomically
-
-MetricsRow = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,15 +36,6 @@ class Member:
     @property
     def checkpoint(self) -> Path:
         return self.folder / CHECKPOINT
-
-    @property
-    def note(self) -> dict[str, Any]:
-        """What marks a tensor file as this member's."""
-        return {"run": self.run.record.fingerprint} | ({"member": self.index} if self.index else {})
-
-    def check_owns(self, path: Path, note: dict[str, Any]) -> None:
-        if (note.get("run"), note.get("member", 0)) != (self.run.record.fingerprint, self.index):
-            raise InputError(f"{path} belongs to a run with other settings or data.")
 
     def append_metrics(self, row: MetricsRow) -> None:
         """Not atomic, and need not be: a resume rewrites the log from the checkpoint."""

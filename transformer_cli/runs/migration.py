@@ -1,36 +1,90 @@
-"""Runs of earlier formats, brought up to date in memory. A resume stores the new record."""
+"""All that runs of earlier formats need. They are brought up to date in memory.
+
+A resume stores the new record.
+"""
 
 import hashlib
 import json
 import re
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from transformer_cli.runs.record import FORMAT_VERSION
-
-# Format 1 did not record which settings were defaults. These were, and have changed since.
-FORMER_DEFAULTS: dict[str, dict[str, Any]] = {
-    "copy": {
-        "train.steps": 100,
-        "train.eval_every": 50,
-        "train.eval_examples": 1000,
-        "train.batch_size": 48,
-        "train.lr": 0.01,
-        "train.warmup_steps": 10,
-        "train.weight_decay": 0.0,
-        "train.muon_lr": 0.015,
-        "train.muon_momentum": 0.5,
-        "train.muon_iterations": 5,
-        "train.clip_norm": 1.0,
-    },
-    "add": {"train.steps": 2500},
-}
+from transformer_cli.config.schema import default_settings
+from transformer_cli.data.corpus import Corpus, divide
+from transformer_cli.data.splits import read_split
+from transformer_cli.errors import InputError
+from transformer_cli.runs.record import FORMAT_VERSION, Record
+from transformer_cli.tasks.puzzles import PUZZLES
+from transformer_cli.tasks.task import TrainingData
+from transformer_cli.tasks.text import TextTask
+from transformer_cli.tasks.text_batches import TextBatches
 
 
 def current_record(record: dict[str, Any], folder: str) -> dict[str, Any]:
-    """Format 3 only added keys to the record, and each has a default."""
-    if record["format_version"] == 1:
+    """Formats 3 and 4 only added keys to the record, and each has a default."""
+    version = record["format_version"]
+    if version == 1:
         record = _from_format_1(record, folder)
-    return record | {"format_version": FORMAT_VERSION}
+    if record["origin"]["given"] is None:  # it began in format 1, or is an export
+        written = _settings_beyond_defaults(record["first_settings"])
+        record = record | {"origin": record["origin"] | {"written": written, "given": written}}
+    return {"first_format": version} | record | {"format_version": FORMAT_VERSION}
+
+
+def text_task_for(record: Record) -> type[TextTask]:
+    return TextTask if record.first_format >= 4 else FormerTextTask
+
+
+class FormerTextTask(TextTask):
+    """It divides and batches the rows as a run that began before format 4 did."""
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        corpus = divide(self.pairs, self.config, self.folds)
+        if corpus.digests != self.digests:
+            with suppress(InputError):
+                former = self._with_header_as_a_pair()
+                corpus = former if former.digests == self.digests else corpus
+        return DealtCorpus(corpus.training, corpus.validation, corpus.held_out, corpus.folds)
+
+    def batches(self, data: TrainingData, member: int) -> TextBatches:
+        if data.config.train.batch_tokens == "auto":  # format 1 did not store what that came to
+            tokens = min(max(sum(pair.width for pair in data.pairs) // 100, 64), 2048)
+            train = data.config.train.model_copy(update={"batch_tokens": tokens})
+            data = replace(data, config=data.config.model_copy(update={"train": train}))
+        return super().batches(data, member)
+
+    def _with_header_as_a_pair(self) -> Corpus:
+        """Formats 1 and 2 read it so, unless they were told of it."""
+        splits = {"train": self.config.train, "valid": self.config.valid}
+        headless = {
+            name: split.model_copy(update={"header": False})
+            for name, split in splits.items()
+            if split and split.header == "auto"
+        }
+        config = self.config.model_copy(update=headless)
+        return divide(read_split(config.train, "train"), config, self.folds)
+
+
+class DealtCorpus(Corpus):
+    """Format 3 dealt the shuffled sources out to the folds in turn, like cards."""
+
+    @cached_property
+    def fold_of(self) -> dict[str, int]:
+        return {source: n % self.folds for n, source in enumerate(super().fold_of)}
+
+
+def _settings_beyond_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 did not record what the user wrote, so that is whatever was no default then."""
+    task = settings["task.name"]
+    defaults = default_settings(task) | {"task.held_out": False, "task.symbols": 10}
+    if task in ("reverse", "sort", "add"):
+        defaults |= PUZZLES[task].defaults
+    if task == "add":
+        defaults["train.steps"] = 2500
+    return {key: value for key, value in settings.items() if value != defaults.get(key)}
 
 
 def current_vocabulary(stored: dict[str, Any]) -> dict[str, Any]:

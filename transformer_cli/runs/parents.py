@@ -1,31 +1,83 @@
-"""The run that another is fine-tuned from. It is only ever read."""
+"""The model that another is fine-tuned from, and which sources it and its forebears learned."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import base64
+import json
+import zlib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from transformer_cli.config.schema import Config
-from transformer_cli.data.examples import Example
 from transformer_cli.errors import InputError
-from transformer_cli.runs.files import digest_of
+from transformer_cli.runs.files import SKETCHES, digest_of, read_json
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.lookup import find_run
 from transformer_cli.runs.members import members_of
 from transformer_cli.runs.provenance import other_code, require_plugins
 from transformer_cli.runs.record import Parent
-from transformer_cli.system.files import file_digest
+from transformer_cli.system.files import file_digest, write_atomically
 from transformer_cli.tasks.inheritance import Inheritance
-from transformer_cli.tasks.preparing import task_of
-from transformer_cli.tasks.task import Task, TrainingData
+from transformer_cli.text.pairs import canonical
+
+if TYPE_CHECKING:
+    from transformer_cli.model.transformer import Transformer
+
+SKETCH_BYTES = 4  # for each source. About 3% of other texts then seem to be among them.
 
 
 @dataclass(frozen=True)
-class ParentRun:
-    run: Run
+class Sketch:
+    """A Bloom filter of training sources: it never misses one, and cannot list them.
+
+    A user's file changes after training, and this still tells which of its rows were learned.
+    """
+
+    bits: bytes
+
+    @classmethod
+    def of(cls, sources: Collection[str]) -> Self:
+        bits = bytearray(SKETCH_BYTES * len(sources) + 1)
+        for source in sources:
+            byte, bit = _place_of(source, len(bits))
+            bits[byte] |= bit
+        return cls(bytes(bits))
+
+    def may_hold(self, source: str) -> bool:
+        byte, bit = _place_of(source, len(self.bits))
+        return bool(self.bits[byte] & bit)
+
+
+def _place_of(source: str, size: int) -> tuple[int, int]:
+    byte, position = divmod(zlib.crc32(canonical(source).encode()) % (8 * size), 8)
+    return byte, 1 << position
+
+
+def write_sketches(folder: Path, sketches: Sequence[Sketch]) -> None:
+    texts = [base64.b64encode(sketch.bits).decode() for sketch in sketches]
+    write_atomically(folder / SKETCHES, json.dumps(texts).encode())
+
+
+def _sketches_of(run: Run) -> list[Sketch]:
+    """Its own and its forebears'. A run that stores none may still have its data."""
+    if (run.path / SKETCHES).exists():
+        return [Sketch(base64.b64decode(text)) for text in read_json(run.path / SKETCHES)]
+    try:
+        return [Sketch.of(run.task.training_sources())]
+    except InputError:
+        has_changed = all(path.exists() for path in run.files_read())
+        return [Sketch(b"\xff")] if has_changed else []  # then any row may have been learned
+
+
+@dataclass(frozen=True)
+class ParentModel:
+    """It is only ever read."""
+
+    path: Path | None  # None for a model in memory
     record: Parent  # what the child stores of it
     inheritance: Inheritance
-    remarks: list[str]
+    sketches: list[Sketch]
+    members: "Callable[[], list[Transformer]]"  # loads them, and torch, when they are needed
+    remarks: Sequence[str] = ()
 
     @classmethod
     def find(cls, model: str) -> Self:
@@ -37,40 +89,36 @@ class ParentRun:
             raise InputError(message, run.resume_command)
         if difference := other_code(run.record):
             raise InputError(f"{run.path} cannot be fine-tuned: {difference}.")
+        preprocessor = run.read_preprocessor()
+
+        def members() -> "list[Transformer]":
+            from transformer_cli.runs.tensors import stored_model
+
+            return [stored_model(member, preprocessor) for member in members_of(run)]
+
         record = Parent(
             folder=str(run.path),
             weights_digest=_weights_digest(run),
             length_penalty=result.length_penalty,
         )
-        inheritance = Inheritance(run.settings, run.read_preprocessor(), run.record.lengths)
-        return cls(run, record, inheritance, remarks)
+        inheritance = Inheritance(run.settings, preprocessor, run.record.lengths)
+        return cls(run.path, record, inheritance, _sketches_of(run), members, remarks)
 
 
-def trained_on(
-    examples: Sequence[Example], task: Task, config: Config, parent: Parent | None
-) -> list[bool] | None:
-    """Whether a model or its forebears saw each source. None if their data is not at hand."""
+def forebears_saw(parent: Parent | None, sources: Sequence[str]) -> list[bool] | None:
+    """Whether any of them was trained on each source. None if their data is not at hand."""
+    if not parent:
+        return [False] * len(sources)
     try:
-        seen = task.trained_on([example.source for example in examples], config)
-        # An example that names a member is decoded by that one, which did not see it.
-        seen = [own and e.member is None for own, e in zip(seen, examples, strict=True)]
-        if not parent:
-            return seen
         run = Run.open(Path(parent.folder))
         require_plugins(run.record, run.path)
         if _weights_digest(run) != parent.weights_digest:
             return None
+        seen = run.task.trained_on(sources, run.config)
     except (InputError, OSError):
         return None
-    sources_alone = [example._replace(member=None) for example in examples]
-    earlier = trained_on(sources_alone, run.task, run.config, run.record.parent)
-    return earlier and [own or before for own, before in zip(seen, earlier, strict=True)]
-
-
-def with_parents_overlap(data: TrainingData, parent: Parent) -> TrainingData:
-    task = task_of(data.config.task, data.digests)
-    seen = trained_on(data.scored, task, data.config, parent)
-    return replace(data, seen_in_training=None if seen is None else sum(seen))
+    earlier = forebears_saw(run.record.parent, sources)
+    return earlier and [here or there for here, there in zip(seen, earlier, strict=True)]
 
 
 def _weights_digest(run: Run) -> str:

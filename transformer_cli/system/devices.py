@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import torch
 
 from transformer_cli.errors import InputError, excerpt, first_line
-from transformer_cli.system.cores import usable_cores
+from transformer_cli.system.machine import usable_cores
 
 CPU = torch.device("cpu")
 

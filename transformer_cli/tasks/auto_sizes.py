@@ -6,8 +6,10 @@ from statistics import mean
 
 from transformer_cli.config.schema import TextConfig
 from transformer_cli.config.settings import Settings
+from transformer_cli.data.examples import as_examples
 from transformer_cli.tasks import size_tables
 from transformer_cli.tasks.task import Choice, TrainingData
+from transformer_cli.tasks.text import TextTask
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.preprocessor import Preprocessor
 
@@ -102,26 +104,24 @@ def choose_sizes(
     yield Choice(_length(sizes, settings, pairs), "more would gain little")
 
 
-def choose_validation(data: TrainingData, has_parent: bool, has_patience: bool) -> Iterator[Choice]:
-    epoch, has_folds = data.steps_per_epoch or data.steps, data.config.train.folds > 1
-    if has_patience:
-        every = epoch
-    elif has_folds:
-        every = math.ceil(data.steps / VALIDATIONS_WITH_FOLDS)
-    else:
-        every = min(math.ceil(data.steps / VALIDATIONS), max(epoch, LONGEST_WAIT))
-    yield Choice({"train.eval_every": every}, "")
+def choose_best_by(task: TextTask, preprocessor: Preprocessor, is_needed: bool) -> Choice:
+    """Fine-tuning and early stopping need a score to go by."""
+    unseen = len(as_examples(task.corpus.validation)) if task.corpus.held_out else 0
+    if task.folds > 1 and not is_needed:
+        return Choice({"train.best_by": "last"}, "choosing by a fold would flatter its score")
+    if unseen < FEWEST_TO_CHOOSE_BY and not is_needed:
+        return Choice({"train.best_by": "last"}, f"{unseen} unseen examples are too few to go by")
+    score = {"bpe": "chrf", "word": "wer"}.get(preprocessor.target.kind, "cer")
+    return Choice({"train.best_by": score}, "that score suits such targets")
 
-    score = {"bpe": "chrf", "word": "wer"}.get(data.preprocessor.target.kind, "cer")
-    unseen = len(data.validation) if data.config.task.held_out else 0
-    if has_parent or has_patience:
-        yield Choice({"train.best_by": score}, "that score suits such targets")
-    elif has_folds:
-        yield Choice({"train.best_by": "last"}, "choosing by a fold would flatter its score")
-    elif unseen >= FEWEST_TO_CHOOSE_BY:
-        yield Choice({"train.best_by": score}, "that score suits such targets")
-    else:
-        yield Choice({"train.best_by": "last"}, f"{unseen} unseen examples are too few to go by")
+
+def steps_between_validations(data: TrainingData, has_patience: bool) -> int:
+    epoch = data.steps_per_epoch or data.steps
+    if has_patience:
+        return epoch
+    if data.config.train.folds > 1:
+        return math.ceil(data.steps / VALIDATIONS_WITH_FOLDS)
+    return min(math.ceil(data.steps / VALIDATIONS), max(epoch, LONGEST_WAIT))
 
 
 def _shape(sizes: dict[str, float], settings: Settings) -> Settings:

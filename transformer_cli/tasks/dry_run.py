@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from transformer_cli.data.epochs import MOST_TOKENS_TO_JOIN
-from transformer_cli.tasks.preparing import task_of
 from transformer_cli.tasks.task import Choice, TrainingData
 from transformer_cli.tasks.text_batches import joins_pairs
 from transformer_cli.text.pairs import Pair
@@ -64,7 +63,7 @@ def describe_data(data: TrainingData, parameters: int) -> DryRun:
     source, target = data.preprocessor.source, data.preprocessor.target
     validation = data.encoded(data.valid_split or data.validation_of(0))
     pairs = data.pairs or validation
-    task = task_of(data.config.task)
+    task = data.task
     seen = (
         task.trained_on([e.source for e in data.valid_split], data.config)
         if data.valid_split
@@ -74,8 +73,8 @@ def describe_data(data: TrainingData, parameters: int) -> DryRun:
         files=task.files(),
         notes=data.notes,
         first_pair=data.first_row and [data.first_row.source, data.first_row.target],
-        pairs_kept=data.own_pairs or None,
-        pairs_added=len(data.pairs) - data.own_pairs,
+        pairs_kept=data.given_pairs or None,
+        pairs_added=len(data.pairs) - data.given_pairs,
         pairs_dropped=dropped_pairs(data),
         validation_pairs=len(data.valid_split or data.validation),
         folds=data.config.train.folds,
@@ -107,7 +106,7 @@ def dropped_pairs(data: TrainingData) -> list[Dropped]:
 def _active_rules(data: TrainingData) -> list[ActiveRule]:
     evidence = data.preprocessor.rules.evidence()
     tokens = sum(pair.width for pair in data.pairs)
-    if len(data.pairs) > data.own_pairs:
+    if len(data.pairs) > data.given_pairs:
         evidence["lexicon_pairs"] = "most pairs turn a sentence into a sentence of like length"
     if joins_pairs(data.config, data.preprocessor) and tokens <= MOST_TOKENS_TO_JOIN:
         evidence["joined_pairs"] = f"{tokens:,} tokens could be learned by heart"

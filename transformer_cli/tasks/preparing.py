@@ -3,23 +3,23 @@
 from dataclasses import replace
 
 from transformer_cli.config.recipe import Recipe
-from transformer_cli.config.schema import PART_NAMES, TaskConfig, TextConfig
+from transformer_cli.config.schema import PART_NAMES, Config, TaskConfig, TextConfig
 from transformer_cli.config.settings import Settings, config_from, task_config_from
+from transformer_cli.data.readers import Pairs
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.provenance import edits, registry
 from transformer_cli.tasks import auto_sizes
 from transformer_cli.tasks.inheritance import Inheritance
 from transformer_cli.tasks.puzzles import PUZZLES
 from transformer_cli.tasks.synthetic import SyntheticTask, puzzle_settings
-from transformer_cli.tasks.task import Digests, Task, TrainingData
+from transformer_cli.tasks.task import Task, TrainingData
 from transformer_cli.tasks.text import TextTask
+from transformer_cli.tasks.text_data import prepare_text, restore_text
+from transformer_cli.text.preprocessor import Preprocessor
 
 
-def task_of(config: TaskConfig, digests: Digests | None = None, folds: int = 1) -> Task:
-    """`digests` and `folds` are those of a run, if there is one."""
-    if isinstance(config, TextConfig):
-        return TextTask(config, digests or {}, folds)
-    return SyntheticTask(config)
+def task_of(config: TaskConfig) -> Task:
+    return TextTask(config) if isinstance(config, TextConfig) else SyntheticTask(config)
 
 
 def settings_for(recipe: Recipe) -> Settings:
@@ -38,9 +38,24 @@ def task_for(recipe: Recipe) -> Task:
     return task_of(task_config_from(settings_for(recipe), recipe.name))
 
 
-def prepare(recipe: Recipe, parent: Inheritance | None = None) -> TrainingData:
-    data = task_for(recipe).prepare(recipe, parent)
+def prepare(
+    recipe: Recipe, parent: Inheritance | None = None, pairs: Pairs | None = None
+) -> TrainingData:
+    """Learns the tokens, and chooses what the recipe leaves open. `pairs` stand for its file."""
+    config = task_config_from(settings_for(recipe), recipe.name)
+    if isinstance(config, TextConfig):
+        data = prepare_text(TextTask(config, at_hand=pairs), recipe, parent)
+    else:
+        data = SyntheticTask(config).prepare(recipe, parent)
     return replace(data, lengths=parent.lengths_with(data.lengths)) if parent else data
+
+
+def restore(task: Task, config: Config, preprocessor: Preprocessor) -> TrainingData:
+    """The data of a model that has begun, whose choices are made."""
+    if isinstance(task, TextTask):
+        return restore_text(task, config, preprocessor)
+    assert isinstance(task, SyntheticTask)
+    return task.restore(config, preprocessor)
 
 
 def _check_names(recipe: Recipe) -> None:

@@ -6,7 +6,7 @@ that have too few sources to spare any belong to training alone.
 
 import zlib
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 from random import Random
 
@@ -19,7 +19,7 @@ from transformer_cli.data.lengths import Lengths, measure_lengths
 from transformer_cli.errors import InputError
 from transformer_cli.tasks.inheritance import Inheritance
 from transformer_cli.tasks.puzzles import PUZZLES, Puzzle
-from transformer_cli.tasks.task import SplitName, TrainingData
+from transformer_cli.tasks.task import Batches, SplitName, TrainingData
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.preprocessor import Preprocessor
 from transformer_cli.text.tokenizers import Symbols, Tokenizer
@@ -50,6 +50,10 @@ class SyntheticTask:
         self.config = config
         self._lengths = range(config.min_length, config.max_length + 1)
 
+    def __reduce__(self) -> tuple[type, tuple[SyntheticConfig]]:
+        """Another process makes its own puzzle, since a plug-in's cannot be sent."""
+        return SyntheticTask, (self.config,)
+
     @cached_property
     def puzzle(self) -> Puzzle:
         return PUZZLES[self.config.name](self.config.symbols or SYMBOLS)
@@ -67,22 +71,23 @@ class SyntheticTask:
             defaults = parent.fixed_settings(recipe) | {"train.best_by": "exact_match"}
             symbols = parent.preprocessor.source.with_tokens(self.puzzle.tokens)
         config = config_from(puzzle_settings(recipe, defaults), recipe.name)
-        return self.restore(config, Preprocessor(symbols, symbols, copies=config.model.pointer))
+        assert isinstance(config.task, SyntheticConfig)
+        preprocessor = Preprocessor(symbols, symbols, copies=config.model.pointer)
+        return SyntheticTask(config.task).restore(config, preprocessor)
 
     def restore(self, config: Config, preprocessor: Preprocessor) -> TrainingData:
         longest = self._draw("lengths", PROBES, None, self.config.max_length)
+        lengths = measure_lengths(self._encoded(preprocessor, longest))
         # Whatever the seed, runs are validated on the same examples, so their scores compare.
         validation = self.examples("valid", config.train.eval_examples)
-        seen = self.trained_on([example.source for example in validation], config)
-        return TrainingData(
-            config,
-            preprocessor,
-            lengths=measure_lengths(self._encoded(preprocessor, longest)),
-            steps=config.train.steps,
-            batches=lambda member: partial(self._batch, config, preprocessor, member),
-            validation=validation,
-            seen_in_training=sum(seen),
-        )
+        return TrainingData(self, config, preprocessor, lengths, validation)
+
+    def batches(self, data: TrainingData, member: int) -> Batches:
+        def batch(step: int) -> list[Pair]:
+            sources = self._training_sources(data.config, member, step)
+            return self._encoded(data.preprocessor, sources)
+
+        return batch
 
     def check_unchanged(self) -> None:
         """The config alone decides the sequences."""
@@ -115,6 +120,9 @@ class SyntheticTask:
     def look_up(self, sources: Sequence[str]) -> list[str | None]:
         """Pairs that are generated without end make no table."""
         return [None] * len(sources)
+
+    def training_sources(self) -> list[str]:
+        return []
 
     def expected(self, source: str) -> str | None:
         try:
@@ -156,11 +164,6 @@ class SyntheticTask:
     def _training_sources(self, config: Config, member: int, step: int) -> list[list[str]]:
         stream = f"train {config.seed_of(member)} {step}"
         return self._draw(stream, config.train.batch_size, "train", self._lengths)
-
-    def _batch(
-        self, config: Config, preprocessor: Preprocessor, member: int, step: int
-    ) -> list[Pair]:
-        return self._encoded(preprocessor, self._training_sources(config, member, step))
 
     def _draw(
         self, stream: str, count: int, owner: str | None, length: int | range

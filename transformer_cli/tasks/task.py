@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.schema import Config
 from transformer_cli.data.examples import Example
 from transformer_cli.data.lengths import Lengths
-from transformer_cli.tasks.inheritance import Inheritance
+from transformer_cli.errors import InputError
 from transformer_cli.text.pairs import Pair, Row, evenly_spaced
 from transformer_cli.text.preprocessor import Preprocessor
 
 SplitName = Literal["valid", "test"]
 Digests = dict[str, str]  # of each split's sentences, to notice a change
+SawSources = Callable[[Sequence[str]], list[bool] | None]
 Batches = Callable[[int], list[Pair]]  # a function of the step, from 1
 
 
@@ -25,34 +25,58 @@ class Choice:
     reason: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class TrainingData:
-    config: Config
+    """All that `fit` needs. It is plain values, so it can be sent to another process."""
+
+    task: "Task"
+    config: Config  # with nothing left to choose
     preprocessor: Preprocessor
     lengths: Lengths
-    steps: int
-    batches: Callable[[int], Batches]  # for that member of an ensemble; a lone model is member 0
     validation: list[Example]  # with folds, every example, and each names its member
-    seen_in_training: int | None  # how many scored examples have a source that training has too
+
+    # A puzzle has none of these: its pairs are generated without end.
     valid_split: list[Example] = field(default_factory=list)  # where folds leave it to the end
     steps_per_epoch: int | None = None
-    pairs: list[Pair] = field(default_factory=list)  # empty where they are generated without end
-    own_pairs: int = 0  # how many of those are the user's, and not made from them
+    pairs: list[Pair] = field(default_factory=list)
+    folds: list[int | None] = field(default_factory=list)  # for each pair, who does not learn it
+    given_pairs: int = 0  # how many of the pairs are the user's, and not made from them
     digests: Digests = field(default_factory=dict)
     first_row: Row | None = None
     dropped: dict[str, list[Row]] = field(default_factory=dict)  # by reason
     notes: list[str] = field(default_factory=list)  # on how the files were read
     choices: list[Choice] = field(default_factory=list)
 
+    # What the scores must allow for.
+    seen_in_training: int | None = 0  # of the scored examples; None if that cannot be told
+    seen_by_forebears: frozenset[str] = frozenset()  # sources that a parent may have learned
+    length_penalty: float = 1.0  # a parent's
+
+    @property
+    def steps(self) -> int:
+        train = self.config.train
+        return train.epochs * (self.steps_per_epoch or 1) if train.epochs else train.steps
+
+    @property
+    def score_names(self) -> set[str]:
+        return {*self.task.validation_scores, self.config.train.best_by}
+
     @property
     def scored(self) -> list[Example]:
         """The examples behind the run's final scores."""
         return self.validation if self.config.train.folds > 1 else self.validation_of(0)
 
+    @property
+    def scored_by_ensemble(self) -> list[Example]:
+        return evenly_spaced(self.valid_split, self.config.train.eval_examples)
+
+    def batches(self, member: int) -> Batches:
+        return self.task.batches(self, member)
+
     def validation_of(self, member: int) -> list[Example]:
         """What that member is scored on while it trains."""
-        own = [example for example in self.validation if example.member in (None, member)]
-        return evenly_spaced(own, self.config.train.eval_examples)
+        examples = [example for example in self.validation if example.member in (None, member)]
+        return evenly_spaced(examples, self.config.train.eval_examples)
 
     def encoded(self, examples: Sequence[Example]) -> list[Pair]:
         return [
@@ -79,11 +103,8 @@ class Task(Protocol):
     def files_digest(self) -> str | None:
         """Of what training reads, without parsing it. It does not depend on where that is."""
 
-    def prepare(self, recipe: Recipe, parent: Inheritance | None) -> TrainingData:
-        """For a new run: learns the tokens, and chooses what the recipe leaves open."""
-
-    def restore(self, config: Config, preprocessor: Preprocessor) -> TrainingData:
-        """The data of a run that has begun. It is an error if that is no longer the same."""
+    def batches(self, data: TrainingData, member: int) -> Batches:
+        """For that member of an ensemble. A lone model is member 0."""
 
     def check_unchanged(self) -> None:
         """An InputError if these are no longer the sentences that the run began with."""
@@ -105,6 +126,9 @@ class Task(Protocol):
     def look_up(self, sources: Sequence[str]) -> list[str | None]:
         """The commonest training target for each source that has one. Likewise an InputError."""
 
+    def training_sources(self) -> list[str]:
+        """Empty if they are generated without end. Likewise an InputError."""
+
     def expected(self, source: str) -> str | None:
         """The right answer, where the task can work it out."""
 
@@ -112,6 +136,27 @@ class Task(Protocol):
         """The size of a source, in the unit of `task.max_length`."""
 
     def trained_lengths(self, lengths: Lengths) -> range: ...
+
+
+def trained_on(
+    examples: Sequence[Example], task: Task, config: Config, forebears_saw: SawSources
+) -> list[bool] | None:
+    """Whether a model or its forebears saw each source. None if their data is not at hand."""
+    sources = [example.source for example in examples]
+    try:
+        seen, before = task.trained_on(sources, config), forebears_saw(sources)
+    except (InputError, OSError):
+        return None
+    # An example that names a member is decoded by that one, which did not see it.
+    return before and [
+        earlier or (now and example.member is None)
+        for example, now, earlier in zip(examples, seen, before, strict=True)
+    ]
+
+
+def saw_none(sources: Sequence[str]) -> list[bool] | None:
+    """The `forebears_saw` of a model that has no parent."""
+    return [False] * len(sources)
 
 
 def examples_for(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from transformer_cli.runs.record import Result
+from transformer_cli.results import Result
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.text.tokenizers import UNKNOWN
 
@@ -71,12 +71,12 @@ def _cause(result: Result, data: TrainingData) -> str:
         return f"{result.steps} steps are too few. Train for longer"
     if not data.pairs:
         return "the model lacks a part that the task needs, or it needs more steps or other rates"
-    if "bleu" in result.telling_scores and data.own_pairs < FEW_SENTENCES:
-        return f"{data.own_pairs:,} pairs are too few to learn sentences from. It takes thousands"
-    if data.own_pairs < FEW_STRINGS:
+    if "bleu" in result.telling_scores and data.given_pairs < FEW_SENTENCES:
+        return f"{data.given_pairs:,} pairs are too few to learn sentences from. It takes thousands"
+    if data.given_pairs < FEW_STRINGS:
         return (
-            f"{data.own_pairs:,} pairs teach only what can be copied or respelled, not arithmetic "
-            "or facts. Check that the columns are right, or add pairs"
+            f"{data.given_pairs:,} pairs teach only what can be copied or respelled, not "
+            "arithmetic or facts. Check that the columns are right, or add pairs"
         )
     return (
         "the targets do not follow from their sources. Check that the lines are aligned and the "

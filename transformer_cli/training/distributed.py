@@ -1,6 +1,5 @@
 """The processes that train one run together under torchrun. Alone, each call here is free."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -11,9 +10,9 @@ import torch
 from torch import Tensor, distributed
 
 from transformer_cli.errors import InputError, WorkError, first_line
-from transformer_cli.system.devices import choose_device
+from transformer_cli.system.devices import CPU, choose_device
+from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import Abandoned, Stop
-from transformer_cli.training.ranks import rank_and_count
 
 # gloo raises a plain RuntimeError when another rank is gone, so only its words tell.
 CONTACT_LOST = re.compile(r"connection|timed out|broken pipe|socket|peer", re.IGNORECASE)
@@ -60,20 +59,18 @@ class Ranks:
             stop.signal = signal
             raise Abandoned
 
-    def copy_from_leader(self, tensor: Tensor) -> None:
+    def from_leader(self, value: Any = None) -> Any:
+        """The leader passes a value, and everyone gets it."""
+        values = [value]
         if self.count > 1:
             with self._talking():
-                distributed.broadcast(tensor, src=0)
+                distributed.broadcast_object_list(values, src=0, device=CPU)
+        return values[0]
 
-    def from_leader(self, value: Any = None) -> Any:
-        """The leader passes a value that JSON can hold, and everyone gets it."""
-        if self.count == 1:
-            return value
-        content = json.dumps(value).encode()
-        size = self.highest(len(content) if self.leads else 0)
-        shared = bytearray(content if self.leads else size)
-        self.copy_from_leader(torch.frombuffer(shared, dtype=torch.uint8))
-        return json.loads(shared)
+    def dismiss(self) -> None:
+        """The leader lets the others end well, once there is no more to train."""
+        self.from_leader(None)
+        self.disconnect()
 
     @contextmanager
     def _talking(self) -> Iterator[None]:

@@ -1,26 +1,47 @@
 """A parent's weights in a child that may have more tokens and more positions."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from transformer_cli.model.generator import Generator
 from transformer_cli.model.pointer import Pointer
 from transformer_cli.model.transformer import Transformer
-from transformer_cli.runs.members import Member
-from transformer_cli.runs.weights import learned_tensors, stored_model
+from transformer_cli.tasks.task import TrainingData
 from transformer_cli.text.normalization import Normalizer
 from transformer_cli.text.preprocessor import Preprocessor
 from transformer_cli.text.tokenizers import UNKNOWN, Tokenizer
+from transformer_cli.training.distributed import Ranks
+from transformer_cli.training.progress import Checkpoint, Progress
+from transformer_cli.training.trainer import Trainer
+from transformer_cli.training.weights import learned_tensors
 
 HANDICAP = 3.0  # on a new token's logit
 
 
+def starts_from(
+    parents: Sequence[Transformer], preprocessor: Preprocessor, data: TrainingData
+) -> list[Checkpoint | None]:
+    """A first checkpoint for each member. `preprocessor` is that of the `parents`."""
+    starts: list[Checkpoint | None] = []
+    for member in range(data.config.train.ensemble_size):
+        trainer = Trainer(data, Ranks("cpu"), member=member)
+        parent = parents[member % len(parents)]
+        _take_over_weights(trainer.model, data.preprocessor, parent, preprocessor)
+        trainer.candidate.copy_(trainer.parameters.weights)
+        starts.append(Checkpoint(Progress(is_pretrained=True), trainer.named_state))
+    return starts
+
+
 @torch.no_grad()
-def take_over_weights(model: Transformer, new: Preprocessor, parent: Member) -> None:
+def _take_over_weights(
+    model: Transformer, new: Preprocessor, parent: Transformer, old: Preprocessor
+) -> None:
     """A new token starts as what the parent read in its place, so the outputs start the same."""
     assert isinstance(model.generator, Generator | Pointer)
-    old, projection = parent.run.read_preprocessor(), model.generator.projection
-    weights = learned_tensors(stored_model(parent, old))
+    projection, weights = model.generator.projection, learned_tensors(parent)
+
     target_rows = _parents_rows(new.target, old.target, None)
     source_rows = _parents_rows(new.source, old.source, old.rules.normalization)
     rows: dict[Tensor, list[int]] = {

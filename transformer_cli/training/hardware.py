@@ -1,23 +1,43 @@
 """Threads, precision and memory, chosen or checked against the machine."""
 
-import os
 import platform
+from dataclasses import dataclass
 from importlib.metadata import version
 
 import torch
 
 from transformer_cli.errors import InputError
-from transformer_cli.runs.record import Environment
-from transformer_cli.system.memory import keep_freed_memory
+from transformer_cli.results import Environment
+from transformer_cli.system.machine import keep_freed_memory, usable_memory
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.distributed import Ranks
-from transformer_cli.training.workers import threads_per_member
+from transformer_cli.training.weights import count_parameters
+from transformer_cli.training.workers import cores_for
 
 # Narrower models spend their time outside matrix products, so bf16 would add only casts.
 NARROWEST_FOR_BF16 = 128
 # A batch's tokens × d_model. Below this, waking a second thread costs more time than it saves.
 FEWEST_VALUES_TO_SHARE = 50_000
 BYTES_PER_PARAMETER = 50  # weights, gradients, the optimiser's state, and a copy for saving
+
+
+@dataclass(frozen=True)
+class Machine:
+    """It is ready to train one config."""
+
+    ranks: Ranks
+    environment: Environment
+    parameters: int  # of one member
+
+
+def ready_machine(data: TrainingData, device: str | torch.device) -> Machine:
+    """A device that is absent, or a model that is too large, is refused here."""
+    ranks = Ranks(device)
+    environment = set_up_hardware(data, ranks)
+    parameters = count_parameters(data.config, data.preprocessor, data.lengths)
+    check_memory(parameters * data.config.train.ensemble_size)
+    ranks.connect()
+    return Machine(ranks, environment, parameters)
 
 
 def set_up_hardware(data: TrainingData, ranks: Ranks) -> Environment:
@@ -46,14 +66,15 @@ def set_up_hardware(data: TrainingData, ranks: Ranks) -> Environment:
 
 def _threads_for(data: TrainingData) -> int:
     train = data.config.train
+    threads_per_member = max(1, cores_for(train) // train.ensemble_size)
     if train.threads != "auto":
-        return threads_per_member(train)
+        return threads_per_member
     tokens = train.batch_tokens
     if not isinstance(tokens, int):
         tokens = train.batch_size * data.lengths.positions
     if tokens * data.config.model.d_model < FEWEST_VALUES_TO_SHARE:
         return 1
-    return torch.get_num_threads() if train.ensemble_size == 1 else threads_per_member(train)
+    return torch.get_num_threads() if train.ensemble_size == 1 else threads_per_member
 
 
 def has_native_bf16(device: torch.device) -> bool:
@@ -68,12 +89,11 @@ def has_native_bf16(device: torch.device) -> bool:
 def check_memory(parameters: int) -> None:
     """Linux promises memory that it lacks and later kills the process, so ask beforehand."""
     if platform.system() == "Linux":
-        installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        needed = parameters * BYTES_PER_PARAMETER
-        if needed > installed:
+        needed, usable = parameters * BYTES_PER_PARAMETER, usable_memory()
+        if needed > usable:
             raise InputError(
-                f"Training {parameters:,} parameters takes about {needed / 1e9:.0f} GB of memory, "
-                f"and this machine has {installed / 1e9:.0f} GB. Lower model.d_model, model.d_ff "
+                f"Training {parameters:,} parameters takes about {needed / 1e9:.1f} GB of memory, "
+                f"and this process may use {usable / 1e9:.1f} GB. Lower model.d_model, model.d_ff "
                 "or the layer counts."
             )
 

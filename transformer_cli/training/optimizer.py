@@ -10,8 +10,8 @@ from torch.optim.adamw import adamw
 
 from transformer_cli.config.schema import TrainConfig
 from transformer_cli.model.transformer import Transformer
-from transformer_cli.runs.weights import learned_tensors
 from transformer_cli.training.parameters import FlatParameters, Groups
+from transformer_cli.training.weights import learned_tensors
 
 ADAM_BETAS = (0.9, 0.98)
 ADAM_EPSILON = 1e-6  # large enough that a gradient of pure rounding noise moves nothing

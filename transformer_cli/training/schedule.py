@@ -1,8 +1,11 @@
-"""What happens at which step: the learning rate, and the snapshots."""
+"""What happens at which step: the learning rate, the validations and the snapshots."""
 
 import math
 
 from transformer_cli.config.schema import TrainConfig
+from transformer_cli.tasks.task import TrainingData
+
+AUTO_VALIDATIONS = 10  # for a task that has no epochs
 
 
 def rate_factor(train: TrainConfig, step: int, steps: int) -> float:
@@ -14,6 +17,13 @@ def rate_factor(train: TrainConfig, step: int, steps: int) -> float:
     rising = step / warmup
     falling = (steps + 1 - step) / (steps + 1 - warmup)
     return min(rising, falling)
+
+
+def steps_between_validations(data: TrainingData) -> int:
+    every = data.config.train.eval_every
+    if every == "auto":
+        return data.steps_per_epoch or math.ceil(data.steps / AUTO_VALIDATIONS)
+    return every
 
 
 def snapshot_steps(count: int, steps: int) -> set[int]:

@@ -1,94 +1,82 @@
-"""The training loop: step, validate, checkpoint. The step itself is in stepping.py."""
+"""One training step: a batch, its loss, the gradients and the update.
 
-import math
-import time
+At heart it is this:
+
+    batch = make_batch(pairs)
+    loss = summed_loss(model, batch) / tokens   # how wrong the model is
+    loss.backward()                             # how each weight would change that
+    optimizer.step()                            # move each weight to lower it
+
+The rest lets a step be shared between processes, split into passes, or dropped on Ctrl-C.
+"""
+
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
+from random import Random
 
 import torch
 from torch import Tensor
 
-from transformer_cli.errors import Interrupted, WorkError
-from transformer_cli.runs.members import Member, MetricsRow, write_metrics
-from transformer_cli.runs.tensors import save_tensors
+from transformer_cli.data.batches import Batch, make_batch
+from transformer_cli.fast.loss import chunked_loss
+from transformer_cli.fast.optimize import optimize
+from transformer_cli.fast.sampled_softmax import sample_tokens, sampling_chances
+from transformer_cli.system.devices import seeded
 from transformer_cli.system.stopping import Abandoned, Stop
 from transformer_cli.tasks.task import TrainingData
-from transformer_cli.training.checkpoint import Progress, save_checkpoint
+from transformer_cli.text.pairs import Pair
 from transformer_cli.training.distributed import Ranks
-from transformer_cli.training.observer import Observer
-from transformer_cli.training.schedule import rate_factor, snapshot_steps
-from transformer_cli.training.stepping import Learner
-from transformer_cli.training.validation import Validator, is_better
+from transformer_cli.training.loss import summed_loss
+from transformer_cli.training.optimizer import Optimizer, parameter_groups
+from transformer_cli.training.parameters import FlatParameters
+from transformer_cli.training.schedule import rate_factor
+from transformer_cli.training.weights import fresh_model
 
-GPU_STEPS_BETWEEN_READINGS = 50  # reading the loss makes the host wait for the GPU
-AUTO_VALIDATIONS = 10  # for a task that has no epochs
-
-
-class Diverged(WorkError):
-    pass
+LARGE_VOCABULARY = 1000  # below this, the chunked loss saves nothing
 
 
 class Trainer:
-    """Trains one model. Every rank has one, and only the leader's validates and writes."""
+    """A model with its optimiser. Each batch and each random draw follows from the step alone."""
 
     def __init__(
         self,
         data: TrainingData,
         ranks: Ranks,
         precision: str = "fp32",
-        observer: Observer | None = None,
         stop: Stop | None = None,
         member: int = 0,
     ) -> None:
-        self.data, self.ranks, self.train = data, ranks, data.config.train
-        self.observer, self.stop = observer or Observer(), stop or Stop()
-        self.learner = Learner(data, member, ranks, precision, self.stop)
-        self.model, self.parameters = self.learner.model, self.learner.parameters
-        self.validator = Validator(self.learner, data.validation_of(member))
-        # The progress and the state are all that a resume needs.
-        self.progress = Progress()
+        self.data, self.train, self.member = data, data.config.train, member
+        self.ranks, self.stop = ranks, stop or Stop()
+        self.seed, self.batch = data.config.seed_of(member), data.batches(member)
+        self.is_bf16 = precision == "bf16"
+
+        self.model = fresh_model(data.config, data.preprocessor, data.lengths, member)
+        self.model.to(ranks.device)
+        for layer in (*self.model.encoder.layers, *self.model.decoder.layers):
+            layer.register_forward_hook(lambda _layer, _inputs, output: self._heed_stop(output))
+
+        self.tricks = optimize(self.model)
+        self.lost_tricks = self.tricks.lost_in_decoding()
+        self.loss: Callable[..., Tensor] = summed_loss
+        self._chances: Tensor | None = None  # of each token, for the sampled softmax
+        self._choose_loss()
+
+        self.parameters = FlatParameters(parameter_groups(self.model))
+        dtype = torch.bfloat16 if self.is_bf16 else torch.float32
+        self.optimizer = Optimizer(self.parameters, self.train, dtype)
+
+        # All the tensors that a checkpoint holds.
         self.state = {
             "weights": self.parameters.weights,
-            "momentum": self.learner.optimizer.momentum,
-            "variance": self.learner.optimizer.variance,
+            "momentum": self.optimizer.momentum,
+            "variance": self.optimizer.variance,
         }
-        if self.learner.average is not None:
-            self.state["average"] = self.learner.average
+        if self.train.average_decay:  # an exponential moving average (EMA) often scores better
+            self.state["average"] = self.parameters.weights.clone()
         if self.train.best_by != "last":
             self.state["best"] = self.parameters.weights.clone()
-
-    def fit(self, files: Member | None) -> None:
-        """Trains on from `progress` to the end, or until it is stopped and saved.
-
-        `files` is where to write. Ranks other than the leader have none.
-        """
-        progress = self.progress
-        self._loss_sum = torch.tensor(progress.loss_sum, dtype=torch.float64).to(self.ranks.device)
-        self._clock_zero = time.perf_counter() - progress.seconds
-        try:
-            if (progress.step or progress.is_pretrained) and not progress.is_validated:
-                self._validate_if_due(files)  # the last stop may have cut it short
-            if not progress.step:
-                self._snapshot_if_due(files)
-            while not is_over(progress, self.data):
-                self._advance()
-                self._snapshot_if_due(files)
-                self._validate_if_due(files)
-                is_due = progress.step % self.train.checkpoint_every == 0
-                if is_due and not is_over(progress, self.data):
-                    self._checkpoint(files)
-        except Abandoned:
-            self._checkpoint(files)
-            message = f"Stopped after step {progress.step:,}, and saved it."
-            raise Interrupted(self.stop.signal, message) from None
-        self._finish(files)
-
-    def step(self, step: int) -> tuple[Tensor, int]:
-        return self.learner.step(step)
-
-    @property
-    def lost_tricks(self) -> list[str]:
-        return [*self.learner.tricks.lost_in_decoding(), *self.learner.lost_tricks]
 
     @property
     def named_state(self) -> dict[str, Tensor]:
@@ -104,91 +92,70 @@ class Trainer:
         """The weights that validation scores."""
         return self.state.get("average", self.parameters.weights)
 
-    def _advance(self) -> None:
-        progress = self.progress
-        loss, tokens = self.step(progress.step + 1)
-        progress.step += 1
-        progress.loss_tokens += tokens
-        self._loss_sum += loss
-        is_read = loss.is_cpu or progress.step % GPU_STEPS_BETWEEN_READINGS == 0
-        self.observer.stepped(tokens, self._finite(loss.item() / tokens) if is_read else None)
+    def keep_as_best(self) -> None:
+        if "best" in self.state:
+            self.state["best"].copy_(self.candidate)
 
-    def _validate_if_due(self, files: Member | None) -> None:
-        progress, every = self.progress, self.train.eval_every
-        if every == "auto":
-            every = self.data.steps_per_epoch or math.ceil(self.data.steps / AUTO_VALIDATIONS)
-        if progress.step % every and progress.step < self.data.steps:
+    def step(self, step: int) -> tuple[Tensor, int]:
+        """One update. Gives the loss summed over the global batch, and its count of tokens."""
+        pairs, ranks = self.batch(step), self.ranks
+        tokens = sum(len(pair.target) + 1 for pair in pairs)
+        total = torch.zeros((), device=ranks.device)
+        self.parameters.zero_gradients()
+        with suppress(Abandoned), seeded(self._seed("dropout", step, ranks.rank), ranks.device):
+            total = self._add_gradients(pairs, tokens, step)
+        ranks.agree_on_stop(self.stop)  # nothing has changed yet, so the step can be made again
+
+        ranks.add_up(self.parameters.gradients)
+        ranks.add_up(total)
+        self.optimizer.step(step, rate_factor(self.train, step, self.data.steps))
+        if "average" in self.state:
+            # A short memory at first, so that the initial weights soon drop out of the average.
+            decay = min(self.train.average_decay, step / (step + 9))
+            self.state["average"].lerp_(self.parameters.weights, 1 - decay)
+        return total, tokens
+
+    def _add_gradients(self, pairs: Sequence[Pair], tokens: int, step: int) -> Tensor:
+        """Of this rank's share of the batch, in `train.accumulation` passes. Gives its loss."""
+        device, passes = self.ranks.device, self.train.accumulation
+        share = pairs[self.ranks.rank :: self.ranks.count]
+        loss_of = self._loss_for(step, pairs)
+        total = torch.zeros((), device=device)
+        for start in range(min(passes, len(share))):
+            batch = make_batch(share[start::passes], device)
+            with torch.autocast(device.type, torch.bfloat16, enabled=self.is_bf16):
+                loss = loss_of(batch)
+            # Over the global count, so that passes and ranks add up to one large batch.
+            (loss / tokens).backward()
+            total += loss.detach()
+        return total
+
+    def _choose_loss(self) -> None:
+        size, vocabulary = self.train.shortlist, len(self.data.preprocessor.target)
+        is_sampled = 0 < size < vocabulary
+        if self.data.config.model.pointer or not (is_sampled or vocabulary >= LARGE_VOCABULARY):
             return
-        self._finite(self._loss_sum.item())
-        if files:
-            with suppress(Abandoned):
-                self._validate(files)
-        self.ranks.agree_on_stop(self.stop)
-        progress.stale_validations = self.ranks.highest(progress.stale_validations if files else 0)
+        if not self.tricks.chunked_loss:
+            self.lost_tricks += ["the chunked loss", *["train.shortlist"] * is_sampled]
+            return
+        self.loss = chunked_loss
+        if is_sampled:
+            self._chances = sampling_chances(self.data.pairs, vocabulary, size)
 
-    def _validate(self, files: Member) -> None:
-        progress = self.progress
-        with self.parameters.using(self.candidate):
-            scores, outputs = self.validator.validate()
-        self._finite(scores.loss)
+    def _loss_for(self, step: int, pairs: Sequence[Pair]) -> Callable[[Batch], Tensor]:
+        loss = partial(self.loss, self.model, smoothing=self.train.label_smoothing)
+        if self._chances is None:
+            return loss
+        # One sample for the global batch, so that every pass and rank has the same.
+        seed = self._seed("shortlist", step)
+        return partial(loss, sample=sample_tokens(self._chances, pairs, seed, self.ranks.device))
 
-        if is_better(scores, progress.kept_scores, self.train.best_by):
-            progress.kept_step, progress.kept_scores = progress.step, scores
-            progress.stale_validations = 0
-            if "best" in self.state:
-                self.state["best"].copy_(self.candidate)
-        else:
-            progress.stale_validations += 1
+    def _seed(self, purpose: str, *numbers: int) -> int:
+        name = " ".join(map(str, [purpose, self.seed, *numbers]))
+        return Random(name).getrandbits(63)
 
-        row: MetricsRow = {"step": progress.step}
-        if progress.step:
-            row["lr"] = self.train.lr * rate_factor(self.train, progress.step, self.data.steps)
-            row["train_loss"] = self._loss_sum.item() / progress.loss_tokens
-        row |= scores.model_dump(exclude_none=True)
-        self._loss_sum.zero_()
-        progress.loss_tokens = 0
-        progress.metrics.append(row)
-        progress.outputs[str(progress.step)] = outputs
-        files.append_metrics(row)
-        self.observer.validated(row, outputs)
-
-    def _snapshot_if_due(self, files: Member | None) -> None:
-        step = self.progress.step
-        if files and step in snapshot_steps(self.train.snapshots, self.data.steps):
-            files.snapshot(step).parent.mkdir(exist_ok=True)
-            self._save_weights(files, files.snapshot(step), self.candidate)
-
-    def _checkpoint(self, files: Member | None) -> None:
-        for flat in self.state.values():
-            self._finite(flat.sum().item())
-        self.progress.loss_sum = self._finite(self._loss_sum.item())
-        self.progress.seconds = time.perf_counter() - self._clock_zero
-        if files:
-            save_checkpoint(files, self.named_state, self.progress)
-
-    def _finish(self, files: Member | None) -> None:
-        """The checkpoint comes last, so a model that it calls finished has all of its files."""
-        kept = self.state.get("best", self.candidate)
-        self._finite(kept.sum().item())
-        if files:
-            self._save_weights(files, files.weights, kept)
-            write_metrics(files.folder, self.progress.metrics)  # makes the appended rows durable
-        self._checkpoint(files)
-
-    def _save_weights(self, files: Member, path: Path, flat: Tensor) -> None:
-        save_tensors(path, self.parameters.by_name(flat), files.note)
-
-    def _finite(self, value: float) -> float:
-        if math.isfinite(value):
-            return value
-        rates = "train.lr" if self.train.optimizer == "adamw" else "train.lr and train.muon_lr"
-        raise Diverged(
-            f"The loss or the weights became NaN or infinite by step {self.progress.step:,}. "
-            f"Lower {rates}, or raise train.warmup_steps. Nothing after the last good "
-            "checkpoint was saved."
-        )
-
-
-def is_over(progress: Progress, data: TrainingData) -> bool:
-    is_out_of_patience = 0 < data.config.train.patience <= progress.stale_validations
-    return is_out_of_patience or progress.step >= data.steps
+    def _heed_stop(self, output: Tensor) -> None:
+        """After each layer, forwards and backwards, so that no step or search delays a stop."""
+        self.stop.check()
+        if isinstance(output, Tensor) and output.requires_grad:
+            output.register_hook(lambda _: self.stop.check())

@@ -7,52 +7,59 @@ from functools import partial
 import torch
 
 from transformer_cli.data.batches import make_batch
-from transformer_cli.data.examples import Example
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.torch_backend import TorchBackend, batches_by_length
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.evaluation.metrics import LOWER_IS_BETTER, Metrics
-from transformer_cli.runs.record import Scores
+from transformer_cli.fast.optimize import Tricks
+from transformer_cli.model.transformer import Transformer
+from transformer_cli.results import Scores
 from transformer_cli.system.stopping import interruptibly
-from transformer_cli.training.stepping import Learner
+from transformer_cli.tasks.task import TrainingData
+from transformer_cli.training.trainer import Trainer
 
 SHOWN_OUTPUTS = 3
 
 
+def translator_of(data: TrainingData, models: Sequence[Transformer], tricks: Tricks) -> Translator:
+    backend = TorchBackend(models, data.preprocessor, tricks)
+    return Translator(backend, data.preprocessor, data.config, data.lengths, data.task)
+
+
 class Validator:
-    def __init__(self, learner: Learner, examples: Sequence[Example]) -> None:
-        data = learner.data
-        self.learner, self.examples = learner, examples
-        backend = TorchBackend([learner.model], data.preprocessor, learner.tricks)
-        self.translator = Translator(backend, data.preprocessor, data.config, data.lengths)
-        self.references = [example.references for example in examples]
-        self.metrics = Metrics.suiting(self.references, self.translator.task.is_tokenized)
-        self.names = {*self.translator.task.validation_scores, data.config.train.best_by}
+    def __init__(self, trainer: Trainer) -> None:
+        data = trainer.data
+        self.trainer, self.examples = trainer, data.validation_of(trainer.member)
+        self.translator = translator_of(data, [trainer.model], trainer.tricks)
+        self.references = [example.references for example in self.examples]
+        self.metrics = Metrics.suiting(self.references, data.task.is_tokenized)
 
     def validate(self) -> tuple[Scores, list[str]]:
-        """The scores, and the first few outputs.
+        """The scores of the trainer's candidate weights, and their first few outputs.
 
         The loss is teacher-forced and unsmoothed. Every other score is from greedy decoding.
         """
-        self.learner.model.eval()
+        trainer, sources = self.trainer, [example.source for example in self.examples]
+        trainer.model.eval()
         try:
-            loss = self._mean_loss()
-            if not math.isfinite(loss):
-                return Scores(loss=loss, exact_match=0.0), []
-            decoded = self.translator.search([own.source for own in self.examples], Search())
+            with trainer.parameters.using(trainer.candidate):
+                loss = self._mean_loss()
+                if not math.isfinite(loss):
+                    return Scores(loss=loss, exact_match=0.0), []
+                decoded = self.translator.search(sources, Search())
         finally:
-            self.learner.model.train()
-        score = partial(self.metrics.scores, decoded, self.references, self.names)
-        scores = Scores(loss=loss, **interruptibly(score, self.learner.stop))
+            trainer.model.train()
+        score = partial(self.metrics.scores, decoded, self.references, trainer.data.score_names)
+        scores = Scores(loss=loss, **interruptibly(score, trainer.stop))
         return scores, [result.output for result in decoded[:SHOWN_OUTPUTS]]
 
     @torch.inference_mode()
     def _mean_loss(self) -> float:
-        learner, pairs = self.learner, self.learner.data.encoded(self.examples)
+        trainer, pairs = self.trainer, self.trainer.data.encoded(self.examples)
         total = 0.0
         for indices in batches_by_length([pair.width for pair in pairs], Search.batch_size):
-            batch = make_batch([pairs[index] for index in indices], learner.ranks.device)
-            total += learner.loss(learner.model, batch).item()
+            batch = make_batch([pairs[index] for index in indices], trainer.ranks.device)
+            total += trainer.loss(trainer.model, batch).item()
         return total / sum(len(pair.target) + 1 for pair in pairs)
 
 

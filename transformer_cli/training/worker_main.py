@@ -1,40 +1,47 @@
-"""The program that a worker runs. workers.py starts it."""
+"""The program that a worker runs. workers.py starts it, and is at the other end of its pipes."""
 
-import json
-import signal
+import os
+import pickle
 import sys
 import threading
-from contextlib import suppress
-from pathlib import Path
+import time
 
-from transformer_cli.errors import CliError
-from transformer_cli.runs.claiming import Busy
-from transformer_cli.runs.folder import Run
-from transformer_cli.runs.members import members_of
-from transformer_cli.system.memory import collect_garbage_rarely
-from transformer_cli.system.stopping import Stop, stop_on_signals
+from transformer_cli.system.machine import collect_garbage_rarely
+from transformer_cli.system.stopping import stop_on_signals
+
+HEARTBEAT_SECONDS = 1.0
 
 
 def main() -> None:
+    pipe, pipe_lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
+    os.dup2(2, 1)  # so that a `print` in an edited model cannot garble the messages
+
+    def send(event: str, *arguments: object) -> None:
+        """It fails if the main process is gone, and that ends this one."""
+        message = pickle.dumps((event, arguments))
+        with pipe_lock:
+            pipe.write(message)
+            pipe.flush()
+
+    def show_life() -> None:
+        while True:
+            send("alive")
+            time.sleep(HEARTBEAT_SECONDS)
+
+    threading.Thread(target=show_life, daemon=True).start()
     collect_garbage_rarely()  # before torch is imported
     from transformer_cli.training.distributed import Ranks
-    from transformer_cli.training.ensemble import MemberTraining
     from transformer_cli.training.hardware import set_up_hardware
+    from transformer_cli.training.loop import train_member
+    from transformer_cli.training.progress import Relay
 
-    briefing = json.loads(sys.stdin.readline())
-    with stop_on_signals() as stop, suppress(CliError):
-        threading.Thread(target=_stop_at_end_of_input, args=[stop], daemon=True).start()
-        run, ranks = Run.open_to_train(Path(briefing["folder"])), Ranks(briefing["device"])
-        data = run.restore_data()
-        training = MemberTraining(data, ranks, set_up_hardware(data, ranks).precision, stop)
-        for member in members_of(run)[:0:-1]:  # the main process begins at the other end
-            with suppress(Busy):
-                training.finish(member)
-
-
-def _stop_at_end_of_input(stop: Stop) -> None:
-    sys.stdin.read()
-    stop.signal = signal.SIGTERM
+    send("ready")
+    while True:
+        # Only this thread reads stdin. On Windows, an import can hang while another one does.
+        job, ranks = pickle.load(sys.stdin.buffer), Ranks("cpu")
+        set_up_hardware(job.data, ranks)
+        with stop_on_signals() as stop:
+            send("ready", train_member(job, ranks, Relay(send), stop))
 
 
 if __name__ == "__main__":

@@ -1,76 +1,171 @@
 """Further processes that train an ensemble's members, one for each spare core. It needs no torch.
 
-A model this small keeps only one core busy. Each process takes the next member whose lock is free,
-so if a worker is slow to start or fails, the main process just trains more of them itself.
+A model this small keeps only one core busy. A worker (worker_main.py) gets a `Job` through one
+pipe, and tells through another what an `Observer` would hear. If it is slow to start, fails or
+freezes, the main process trains its members, and the result is the same.
 """
 
-import json
-import os
+import pickle
 import subprocess
-import sys
+import threading
+import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, Self
 
 from transformer_cli.config.schema import TrainConfig
+from transformer_cli.errors import Interrupted
 from transformer_cli.provenance import registry
-from transformer_cli.system.cores import usable_cores
-from transformer_cli.training.planning import Plan
-from transformer_cli.training.ranks import rank_and_count
+from transformer_cli.system.machine import python_command, rank_and_count, usable_cores
+from transformer_cli.system.stopping import Stop
+from transformer_cli.training.progress import Checkpoint, Job, Observer
+
+POLL_SECONDS = 0.02
+LONGEST_SILENCE = 20.0  # seconds. A sound worker says every second that it is alive.
+TIME_TO_SAVE = 5.0  # seconds, after a stop
 
 
 def cores_for(train: TrainConfig) -> int:
     return usable_cores() if train.threads == "auto" else train.threads
 
 
-def threads_per_member(train: TrainConfig) -> int:
-    return max(1, cores_for(train) // train.ensemble_size)
+class Worker:
+    def __init__(self) -> None:
+        """It imports torch while the main process does, and then asks for a job."""
+        self.process = subprocess.Popen(
+            python_command("transformer_cli.training.worker_main"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # a fault in a job shows when the main process takes it over
+        )
+        self.job: Job | None = None
+        self.silence = 0.0  # seconds
 
 
-class Workers:
-    def __init__(self, count: int) -> None:
-        """They import torch while this process does, and then wait to be told of the run."""
-        command = [sys.executable, "-P", "-m", "transformer_cli.training.worker_main"]
-        quiet = subprocess.DEVNULL  # whatever goes wrong there, this process meets and reports
-        self._processes = [
-            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
-            for _ in range(count)
-        ]
-        self._are_training = False
+class Workers(Observer):
+    """They also observe the main process's training: after each step, their news is passed on."""
 
-    def start_on(self, folder: Path, device: str) -> None:
-        self._are_training = True
-        briefing = json.dumps({"folder": os.fspath(folder), "device": device}) + "\n"
-        for process in self._processes:
-            assert process.stdin
-            with suppress(OSError):
-                process.stdin.write(briefing.encode())
-                process.stdin.flush()
+    def __init__(self, count: int = 0) -> None:
+        self.done: dict[int, Checkpoint] = {}  # by member
+        self._started = [Worker() for _ in range(count)]
+        self._working = [*self._started]
+        # Threads only read the pipes. All else happens in the main one, and so needs no locks.
+        self._news: SimpleQueue[tuple[Worker, str, Any]] = SimpleQueue()
+        self._listeners: list[threading.Thread] = []
 
-    def all_done(self) -> None:
-        self._are_training = False
+    @classmethod
+    def for_training(cls, train: TrainConfig, device: object) -> Self:
+        # A worker would lack the plug-ins. Under torchrun, no core is spare.
+        can_help = not registry.PARTS and rank_and_count()[1] == 1 and "cuda" not in str(device)
+        return cls(min(train.ensemble_size, cores_for(train)) - 1 if can_help else 0)
+
+    @contextmanager
+    def helping(
+        self, queue: deque[Job], device: str, observer: Observer, stop: Stop
+    ) -> Iterator[None]:
+        self._queue, self._observer, self._stop = queue, observer, stop
+        self._last_look = time.monotonic()
+        if device != "cpu":
+            self.close()  # one process keeps a GPU busy, and each further one would take its memory
+        for worker in self._working:
+            self._listeners.append(
+                threading.Thread(target=self._listen, args=[worker], daemon=True)
+            )
+            self._listeners[-1].start()
+        try:
+            yield
+        except Interrupted:
+            self._let_them_save()
+            raise
+        finally:
+            self.close()
+
+    def stepped(self, tokens: int, loss: float | None) -> None:
+        self._pass_on_news()
+
+    def job_for_this_process(self) -> Job | None:
+        """None once every member is trained. Until then, a worker may yet give its job back."""
+        while True:
+            with suppress(IndexError):
+                return self._queue.popleft()
+            if not any(worker.job for worker in self._working) and self._news.empty():
+                return None
+            if self._stop.signal:
+                raise Interrupted(self._stop.signal, "Stopped, and saved each member.")
+            time.sleep(POLL_SECONDS)
+            self._pass_on_news()
 
     def close(self) -> None:
-        """The end of its input tells a worker to save and stop. It hears that after a kill too."""
-        for process in self._processes:
-            assert process.stdin
-            with suppress(OSError):
-                process.stdin.close()
-            if not self._are_training:
-                process.kill()
-        for process in self._processes:
-            process.wait()
+        self._working = []
+        for worker in self._started:
+            worker.process.kill()
+        for thread in self._listeners:
+            thread.join()
+        for worker in self._started:
+            with suppress(OSError), worker.process:  # closes its pipes, and waits for it
+                pass
+
+    def _listen(self, worker: Worker) -> None:
+        assert worker.process.stdout
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                event, arguments = pickle.load(worker.process.stdout)
+                worker.silence = 0.0
+                self._news.put((worker, event, arguments))
+        self._news.put((worker, "ended", ()))
+
+    def _pass_on_news(self) -> None:
+        with suppress(Empty):
+            while True:
+                worker, event, arguments = self._news.get_nowait()
+                if worker in self._working:
+                    self._handle(worker, event, arguments)
+
+        now = time.monotonic()
+        # A long pause may have held us all, as Ctrl-Z does, so it counts as a short one.
+        passed, self._last_look = min(now - self._last_look, 1.0), now
+        for worker in [*self._working]:
+            worker.silence += passed
+            if worker.silence > LONGEST_SILENCE:
+                self._give_up(worker, "does not answer")
+
+    def _handle(self, worker: Worker, event: str, arguments: Any) -> None:
+        if event == "ready":
+            if worker.job:
+                [self.done[worker.job.member]] = arguments
+            self._give_next_job(worker)
+        elif event == "ended":
+            self._give_up(worker, f"ended with status {worker.process.wait()}")
+        elif event != "alive":
+            getattr(self._observer, event)(*arguments)
+
+    def _give_next_job(self, worker: Worker) -> None:
+        worker.job = self._queue.pop() if self._queue and not self._stop.signal else None
+        if worker.job:
+            # In a thread, since a frozen worker would never take all of it.
+            threading.Thread(target=_send, args=[worker.job, worker.process], daemon=True).start()
+
+    def _give_up(self, worker: Worker, fault: str) -> None:
+        worker.process.kill()
+        self._working.remove(worker)
+        if worker.job:
+            self._queue.append(worker.job)
+        if not self._stop.signal:
+            self._observer.note(f"A worker process {fault}, so training goes on with a core less.")
+
+    def _let_them_save(self) -> None:
+        for worker in self._working:
+            worker.process.terminate()  # it then sends a checkpoint, and ends
+        deadline = time.monotonic() + TIME_TO_SAVE
+        while any(worker.job for worker in self._working) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+            self._pass_on_news()
 
 
-@contextmanager
-def workers_for(plan: Plan) -> Iterator[Workers]:
-    train = plan.data.config.train
-    # A worker has no plug-ins and cannot read a pipe again. Under torchrun, no core is spare.
-    can_help = plan.origin.files_digest is not None and not registry.PARTS
-    processes = min(train.ensemble_size, cores_for(train))
-    is_wanted = can_help and not plan.is_finished and rank_and_count()[1] == 1
-    workers = Workers(processes - 1 if is_wanted else 0)
-    try:
-        yield workers
-    finally:
-        workers.close()
+def _send(job: Job, process: "subprocess.Popen[bytes]") -> None:
+    assert process.stdin
+    with suppress(OSError, ValueError):  # it has ended, which its listener reports
+        pickle.dump(job, process.stdin)
+        process.stdin.flush()

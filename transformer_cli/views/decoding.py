@@ -68,7 +68,9 @@ class Caveats:
     """Counts what the user should know about a set of outputs, to say it once."""
 
     def __init__(self, translator: Translator, mention_length: bool = True) -> None:
-        self.longest = translator.trained_lengths[-1] if translator.run and mention_length else None
+        self.longest = (
+            translator.trained_lengths[-1] if translator.is_trained and mention_length else None
+        )
         self.columns = translator.preprocessor.columns
         self.counts: Counter[str] = Counter()
 

@@ -13,7 +13,8 @@ from transformer_cli.config.settings import settings_of, to_yaml, with_paths
 from transformer_cli.evaluation.metrics import is_exact
 from transformer_cli.evaluation.mistakes import Span, spans
 from transformer_cli.provenance.edits import describe_edits
-from transformer_cli.runs.members import MetricsRow, read_metrics
+from transformer_cli.results import MetricsRow
+from transformer_cli.runs.members import read_metrics
 from transformer_cli.views.console import as_columns, percent, visible
 from transformer_cli.views.grids import label
 from transformer_cli.views.scores import SCORE_NAMES, baselines_text, interval_text, score_text

@@ -3,60 +3,56 @@
 import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Never
 
 from tqdm import tqdm
 
-from transformer_cli.runs.folder import Run
-from transformer_cli.runs.members import Member, MetricsRow
+from transformer_cli.results import Environment, MetricsRow
 from transformer_cli.tasks.task import TrainingData
-from transformer_cli.training.checkpoint import Progress
-from transformer_cli.training.observer import Observer
+from transformer_cli.training.progress import Observer, Progress
 from transformer_cli.views.console import counted, note, note_lost_tricks, percent
 from transformer_cli.views.scores import SCORE_NAMES, score_text
 from transformer_cli.views.tensorboard import EventWriter, has_events
 
 
 class ProgressView(Observer):
-    """A bar on a terminal, everywhere a line for each validation, and event files if wanted.
-
-    Of an ensemble, it hears only of the members that this process trains.
-    """
+    """A bar on a terminal, everywhere a line for each validation, and event files if wanted."""
 
     def __init__(self, data: TrainingData, tensorboard: bool = False) -> None:
         self._data, self._tensorboard = data, tensorboard
+        self._members = data.config.train.ensemble_size
+        self._folder: Path | None = None
         self._bar: tqdm[Never] | None = None
         self._events: EventWriter | None = None
-        self._tokens, self._since, self._member = 0, 0.0, ""
+        self._tokens, self._since = 0, 0.0
 
-    def started(self, run: Run, step: int, steps: int, parameters: int) -> None:
-        setup, size = run.record.periods[-1].environment, run.config.train.ensemble_size
-        what = f"Resuming {run.path} after step {step:,}" if step else f"Training {run.path}"
-        members = f"{size} members of " if size > 1 else ""
-        ranks = f" × {setup.ranks} ranks" if setup.ranks > 1 else ""
+    def storing_in(self, folder: Path) -> None:
+        self._folder = folder
+
+    def started(self, environment: Environment, parameters: int, steps: Sequence[int]) -> None:
+        what = f"Training {self._folder or 'in memory'}"
+        if any(steps):
+            what = f"Resuming {self._folder} after step {max(steps):,}"
+        members = f"{self._members} members of " if self._members > 1 else ""
+        ranks = f" × {environment.ranks} ranks" if environment.ranks > 1 else ""
         note(
-            f"{what}: {members}{parameters:,} parameters, {counted(steps, 'step')}, "
-            f"{setup.device}{ranks}, {setup.precision}."
+            f"{what}: {members}{parameters:,} parameters, {counted(self._data.steps, 'step')}, "
+            f"{environment.device}{ranks}, {environment.precision}."
         )
-
-    def member_started(self, member: Member, progress: Progress) -> None:
-        self.close()
-        run = member.run
-        self._member = f"member {member.index}" if run.config.train.ensemble_size > 1 else ""
-        if not member.index and (self._tensorboard or has_events(run)):
-            self._events = EventWriter(run, self._data.validation_of(0))
-            for row in progress.metrics:
-                self._events.add(row, progress.outputs.get(str(row["step"]), []))
         self._bar = tqdm(
-            desc=self._member,
-            total=self._data.steps,
-            initial=progress.step,
+            total=self._data.steps * self._members,
+            initial=sum(steps),
             unit="step",
             leave=False,
             dynamic_ncols=True,
             disable=None,
         )
-        self._tokens, self._since = 0, time.perf_counter()
+        self._since = time.perf_counter()
+
+    def member_started(self, member: int, progress: Progress) -> None:
+        if member == 0 and self._folder and (self._tensorboard or has_events(self._folder)):
+            self._events = EventWriter(self._folder, self._data.validation_of(0), progress.metrics)
 
     def stepped(self, tokens: int, loss: float | None) -> None:
         self._tokens += tokens
@@ -66,26 +62,27 @@ class ProgressView(Observer):
                 self._bar.set_postfix_str(f"loss {loss:.3f}, {speed:,.0f} tok/s", refresh=False)
             self._bar.update()
 
-    def validated(self, row: MetricsRow, outputs: Sequence[str]) -> None:
+    def validated(self, member: int, row: MetricsRow, outputs: Sequence[str]) -> None:
         best_by, steps = self._data.config.train.best_by, self._data.steps
         name = best_by if best_by in ("bleu", "wer", "cer") else "chrf"
-        member = f"{self._member}, " if self._member else ""
+        who = f"member {member}, " if self._members > 1 else ""
         step = f"{row['step']:,}".rjust(len(f"{steps:,}"))
         trained = f"loss {row['train_loss']:.3f}; " if "train_loss" in row else ""
         score = f"{SCORE_NAMES[name]} {score_text(name, row[name])}, " if name in row else ""
-        with tqdm.external_write_mode(file=sys.stderr):
-            note(
-                f"{member}step {step}: {trained}validation loss {row['loss']:.3f}, "
-                f"{score}exact {percent(row['exact_match'])}"
-            )
-        if self._events:
+        self.note(
+            f"{who}step {step}: {trained}validation loss {row['loss']:.3f}, "
+            f"{score}exact {percent(row['exact_match'])}"
+        )
+        if self._events and member == 0:
             self._events.add(row, outputs)
 
     def lost_tricks(self, names: Sequence[str]) -> None:
-        note_lost_tricks(names)
+        with tqdm.external_write_mode(file=sys.stderr):
+            note_lost_tricks(names)
 
     def note(self, message: str) -> None:
-        note(message)
+        with tqdm.external_write_mode(file=sys.stderr):
+            note(message)
 
     def close(self) -> None:
         for output in (self._bar, self._events):

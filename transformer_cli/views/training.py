@@ -10,8 +10,8 @@ from transformer_cli.data.examples import Example
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import command_line
 from transformer_cli.evaluation.baselines import interval
+from transformer_cli.results import Baselines, Result, Scores
 from transformer_cli.runs.folder import LENGTH_KEYS, Run
-from transformer_cli.runs.record import Baselines, Result, Scores
 from transformer_cli.views.console import (
     as_columns,
     counted,

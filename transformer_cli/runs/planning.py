@@ -2,23 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from transformer_cli.config.recipe import Recipe, find_config, read_recipe
 from transformer_cli.config.schema import DATA_KEYS, Config
 from transformer_cli.config.settings import differences, settings_of, without_files
+from transformer_cli.data.readers import Pairs
 from transformer_cli.errors import InputError
 from transformer_cli.runs.claiming import Busy, check_out_folder, is_locked
 from transformer_cli.runs.files import CONFIG, is_run
 from transformer_cli.runs.folder import ADJUSTABLE_KEYS, LENGTH_KEYS, MECHANICAL_KEYS, Run
 from transformer_cli.runs.lookup import names_a_folder
 from transformer_cli.runs.matching import WantedRun
-from transformer_cli.runs.parents import ParentRun, with_parents_overlap
+from transformer_cli.runs.parents import ParentModel, Sketch, forebears_saw
 from transformer_cli.runs.provenance import other_code, require_plugins
-from transformer_cli.runs.record import Origin
+from transformer_cli.runs.record import Origin, Parent
 from transformer_cli.system.files import DECOMPRESSORS
 from transformer_cli.tasks.preparing import prepare
-from transformer_cli.tasks.task import TrainingData
+from transformer_cli.tasks.task import TrainingData, trained_on
+from transformer_cli.training.progress import Checkpoint
 
 
 @dataclass
@@ -29,7 +32,7 @@ class Plan:
     folder: Path | None  # None to take the next free one
     run: Run | None = None  # the run to go on with, as it was found
     gives_up_extension: bool = False
-    parent: ParentRun | None = None
+    parent: ParentModel | None = None
 
     @property
     def is_finished(self) -> bool:
@@ -37,6 +40,19 @@ class Plan:
         if not (self.run and self.run.record.result):
             return False
         return not _changes(self.run, self.data.config)
+
+    def starts(self) -> list[Checkpoint | None]:
+        """Where each member of a new model begins."""
+        if not self.parent:
+            return [None] * self.data.config.train.ensemble_size
+        from transformer_cli.training.fine_tuning import starts_from
+
+        return starts_from(self.parent.members(), self.parent.inheritance.preprocessor, self.data)
+
+    def sketches(self) -> list[Sketch]:
+        """Of the sources that the model will have learned, with those of its forebears."""
+        inherited = self.parent.sketches if self.parent else []
+        return [Sketch.of(self.data.task.training_sources()), *inherited]
 
 
 def recipe_to_train(name: str, overrides: Sequence[str]) -> Recipe:
@@ -48,20 +64,24 @@ def recipe_to_train(name: str, overrides: Sequence[str]) -> Recipe:
     return read_recipe(name, overrides)
 
 
-def plan_new(recipe: Recipe, out: Path | None, parent: ParentRun | None = None) -> Plan:
-    if parent and out and out.resolve().is_relative_to(parent.run.path.resolve()):
-        raise InputError(f"--out must lie outside {parent.run.path}, which is never written to.")
+def plan_new(
+    recipe: Recipe, out: Path | None, parent: ParentModel | None = None, pairs: Pairs | None = None
+) -> Plan:
+    """`pairs` stand for the recipe's training file. If `out` holds its run, that is finished."""
+    if out and parent and parent.path and out.resolve().is_relative_to(parent.path.resolve()):
+        raise InputError(f"--out must lie outside {parent.path}, which is never written to.")
     # Restoring the data compares its sentences, which is more exact than its files' bytes.
     wanted = WantedRun.of(recipe, parent.record if parent else None, checks_files=False)
-    run = check_out_folder(out, wanted) if out else None
-    origin = wanted.origin
-    if run:
-        data = _data_of(run, run.config)
-    elif parent:
-        data = with_parents_overlap(prepare(recipe, parent.inheritance), parent.record)
-    else:
-        data = prepare(recipe)
-    return Plan(data, origin, _folder_name(Path(recipe.name)), out, run, parent=parent)
+    origin, name = wanted.origin, _folder_name(Path(recipe.name))
+    if out and (run := check_out_folder(out, wanted)):
+        return Plan(_data_of(run, run.config), origin, name, out, run)
+
+    data = prepare(recipe, parent.inheritance if parent else None, pairs)
+    if parent:
+        seen = _seen_by_forebears(data, parent)
+        parent = replace(parent, record=parent.record.model_copy(update={"seen_examples": seen}))
+    data = _with_overlap(data, parent.record if parent else None)
+    return Plan(data, origin, name, out, parent=parent)
 
 
 def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
@@ -110,8 +130,31 @@ def _folder_name(config: Path) -> str:
 
 
 def _data_of(run: Run, config: Config) -> TrainingData:
-    data = replace(run, config=config).restore_data()
-    return with_parents_overlap(data, run.record.parent) if run.record.parent else data
+    return _with_overlap(replace(run, config=config).restore_data(), run.record.parent)
+
+
+def _seen_by_forebears(data: TrainingData, parent: ParentModel) -> tuple[int, ...]:
+    """Their data tells exactly, if it is still as it was. Their sketches err on the safe side."""
+    sources = _scored_sources(data)
+    seen = forebears_saw(parent.record, sources)
+    if seen is None:
+        seen = [any(sketch.may_hold(source) for sketch in parent.sketches) for source in sources]
+    return tuple(index for index, is_seen in enumerate(seen) if is_seen)
+
+
+def _with_overlap(data: TrainingData, parent: Parent | None) -> TrainingData:
+    """With what the scored examples have in common with the training data, a forebear's too."""
+    seen = trained_on(data.scored, data.task, data.config, partial(forebears_saw, parent))
+    data = replace(data, seen_in_training=None if seen is None else sum(seen))
+    if not parent:
+        return data
+    sources = _scored_sources(data)
+    learned = frozenset(sources[index] for index in parent.seen_examples)
+    return replace(data, seen_by_forebears=learned, length_penalty=parent.length_penalty)
+
+
+def _scored_sources(data: TrainingData) -> list[str]:
+    return [example.source for example in (*data.scored, *data.scored_by_ensemble)]
 
 
 def _changes(run: Run, config: Config) -> dict[str, str]:

@@ -1,7 +1,6 @@
-"""A run's model: with the weights that training starts from, or with those that it stored."""
+"""A config's model: with the weights that training starts from, or with given ones."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -17,10 +16,10 @@ from transformer_cli.model.building import build_model
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.positions import SCHEMES
 from transformer_cli.model.transformer import Transformer
-from transformer_cli.runs.members import Member
-from transformer_cli.runs.tensors import copy_tensors, load_tensors, with_prefix
 from transformer_cli.system.devices import seeded
 from transformer_cli.text.preprocessor import Preprocessor
+
+Tensors = Mapping[str, Tensor]
 
 
 def fresh_model(
@@ -32,31 +31,21 @@ def fresh_model(
         return build_model(config.model, preprocessor.vocabulary, lengths.positions)
 
 
-def stored_model(
-    member: Member, preprocessor: Preprocessor, step: int | None = None
+def model_with(
+    weights: Tensors, config: Config, preprocessor: Preprocessor, lengths: Lengths, origin: object
 ) -> Transformer:
-    """The kept weights, or a snapshot's. An unfinished run gives those of its last checkpoint."""
-    run = member.run
-    if step is not None:
-        path = member.existing_snapshot(step)
-    elif run.record.result:
-        path = member.weights
-    elif member.checkpoint.exists():
-        path = member.checkpoint
-    elif member.weights.exists():
-        path = member.weights  # format 1 marked a run as unfinished while it was extended
-    else:
-        raise InputError(f"{run.path} has no checkpoint yet. To train it:", run.resume_command)
-    return read_model(member, preprocessor, path)
+    """Ready to decode. An error names the `origin` of the weights."""
+    model = fresh_model(config, preprocessor, lengths)
+    copy_tensors(weights, learned_tensors(model), origin)
+    return model.eval()
 
 
-def read_model(member: Member, preprocessor: Preprocessor, path: Path) -> Transformer:
-    tensors, note = load_tensors(path)
-    member.check_owns(path, note)
-    model = fresh_model(member.run.config, preprocessor, member.run.record.lengths)
-    weights = with_prefix(tensors, "average") or with_prefix(tensors, "weights") or tensors
-    copy_tensors(weights, learned_tensors(model), path)
-    return model
+@torch.no_grad()
+def copy_tensors(given: Tensors, into: Tensors, origin: object) -> None:
+    for name in sorted(given.keys() | into.keys()):
+        if name not in given or name not in into or given[name].shape != into[name].shape:
+            raise InputError(f"{origin} belongs to another model: {name} does not fit.")
+        into[name].copy_(given[name])
 
 
 def learned_tensors(model: nn.Module) -> dict[str, Tensor]:

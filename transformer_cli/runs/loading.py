@@ -1,5 +1,6 @@
 """From a run folder or an export to a `Translator`, on the back end that suits it."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from transformer_cli.config.schema import Config
@@ -10,10 +11,14 @@ from transformer_cli.errors import InputError
 from transformer_cli.runs.files import is_export
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.members import Member, members_of
+from transformer_cli.runs.parents import forebears_saw
+from transformer_cli.tasks.preparing import task_of
 from transformer_cli.text.preprocessor import Preprocessor
 
 if TYPE_CHECKING:
     import torch
+
+    from transformer_cli.model.transformer import Transformer
 
 
 def open_translator(
@@ -37,39 +42,49 @@ def open_translator(
 
         backend = CTranslate2Backend(run, preprocessor, str(device), needs_logprobs)
     else:
-        from transformer_cli.decoding.torch_backend import TorchBackend
-        from transformer_cli.fast.optimize import optimize
-        from transformer_cli.runs.weights import stored_model
-        from transformer_cli.system.devices import choose_device
+        from transformer_cli.runs.tensors import stored_model
 
-        place = choose_device(device)
         members = _usable_members(run) if member is None else [Member(run, member)]
-        models = [stored_model(own, preprocessor, step).to(place).eval() for own in members]
-        backend = TorchBackend(models, preprocessor, optimize(*models))
+        models = [stored_model(files, preprocessor, step) for files in members]
+        backend = _torch_backend(models, preprocessor, device)
 
-    translator = Translator(backend, preprocessor, run.config, run.record.lengths, run)
-    if member is not None and size > 1:
-        translator.member = member
+    translator = Translator(backend, preprocessor, run.config, run.record.lengths, run.task)
+    translator.result = run.record.result
     if step is not None:
-        translator.calibration = None  # it was fitted to the kept weights
+        translator.drop_confidence()
+    translator.member = member if member is not None and size > 1 else run.record.exported_member
+    return belonging_to(run, translator)
+
+
+def belonging_to(run: Run, translator: Translator) -> Translator:
+    translator.run = run
+    translator.forebears_saw = partial(forebears_saw, run.record.parent)
     return translator
 
 
 def untrained_translator(
     config: Config, preprocessor: Preprocessor, lengths: Lengths, device: str
 ) -> Translator:
+    from transformer_cli.training.weights import count_parameters, fresh_model
+
+    count_parameters(config, preprocessor, lengths)  # refuses one that is too large
+    backend = _torch_backend([fresh_model(config, preprocessor, lengths)], preprocessor, device)
+    translator = Translator(backend, preprocessor, config, lengths, task_of(config.task))
+    translator.is_trained = False
+    translator.member = 0 if config.train.ensemble_size > 1 else None
+    return translator
+
+
+def _torch_backend(
+    models: "list[Transformer]", preprocessor: Preprocessor, device: "str | torch.device"
+) -> Backend:
     from transformer_cli.decoding.torch_backend import TorchBackend
     from transformer_cli.fast.optimize import optimize
-    from transformer_cli.runs.weights import count_parameters, fresh_model
     from transformer_cli.system.devices import choose_device
 
     place = choose_device(device)
-    count_parameters(config, preprocessor, lengths)  # refuses one that is too large
-    model = fresh_model(config, preprocessor, lengths).to(place).eval()
-    backend = TorchBackend([model], preprocessor, optimize(model))
-    translator = Translator(backend, preprocessor, config, lengths)
-    translator.member = 0 if config.train.ensemble_size > 1 else None
-    return translator
+    models = [model.to(place).eval() for model in models]
+    return TorchBackend(models, preprocessor, optimize(*models))
 
 
 def _usable_members(run: Run) -> list[Member]:

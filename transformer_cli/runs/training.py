@@ -1,0 +1,150 @@
+"""Training into a run folder. `fit` does the learning, and a `RunWriter` stores what it hears."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+import torch
+
+from transformer_cli.decoding.translator import Translator
+from transformer_cli.errors import Diverged, Interrupted, WorkError
+from transformer_cli.results import MetricsRow
+from transformer_cli.runs import lifecycle
+from transformer_cli.runs.claiming import Busy, locked, new_folder
+from transformer_cli.runs.files import is_run
+from transformer_cli.runs.folder import LENGTH_KEYS, Run
+from transformer_cli.runs.loading import belonging_to, open_translator
+from transformer_cli.runs.members import Member, members_of, write_metrics
+from transformer_cli.runs.planning import Plan
+from transformer_cli.runs.tensors import load_checkpoint, save_checkpoint, save_weights
+from transformer_cli.system.stopping import Stop
+from transformer_cli.training.distributed import Ranks
+from transformer_cli.training.fitting import Fitted, fit
+from transformer_cli.training.hardware import ready_machine
+from transformer_cli.training.progress import Checkpoint, Observer, Progress, all_of
+from transformer_cli.training.workers import Workers
+
+
+class RunWriter(Observer):
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def member_started(self, member: int, progress: Progress) -> None:
+        """What a killed process wrote after its last checkpoint is about to be made again."""
+        files = Member(self.run, member)
+        write_metrics(files.folder, progress.metrics)
+        files.drop_snapshots_after(progress.step)
+
+    def validated(self, member: int, row: MetricsRow, outputs: Sequence[str]) -> None:
+        Member(self.run, member).append_metrics(row)
+
+    def snapshot(self, member: int, checkpoint: Checkpoint) -> None:
+        files = Member(self.run, member)
+        path = files.snapshot(checkpoint.progress.step)
+        path.parent.mkdir(exist_ok=True)
+        save_weights(files, path, checkpoint.latest_weights)
+
+    def checkpoint(self, member: int, checkpoint: Checkpoint) -> None:
+        save_checkpoint(Member(self.run, member), checkpoint)
+
+    def finish(self, fitted: Fitted) -> None:
+        for files, last in zip(members_of(self.run), fitted.checkpoints, strict=True):
+            save_weights(files, files.weights, last.kept_weights)
+            write_metrics(files.folder, last.progress.metrics)  # makes the appended rows durable
+        if len(fitted.checkpoints) > 1:
+            write_metrics(self.run.store, _mean_metrics(fitted.checkpoints))
+        assert fitted.translator.result
+        lifecycle.finish_run(self.run, fitted.translator.result)
+
+
+def train_run(
+    plan: Plan, device: str | torch.device, observer: Observer, stop: Stop, workers: Workers
+) -> Translator:
+    """Starts a run, or goes on with one, and gives its finished model."""
+    if plan.run and plan.is_finished:
+        return open_translator(_settle(plan, plan.run, Ranks(device)), device)
+
+    machine = ready_machine(plan.data, device)  # first, so that a refusal leaves no folder
+    folder = plan.folder or new_folder(plan.name)
+    with locked(folder):
+        _check_as_planned(folder, plan)
+        run = plan.run or create_run(folder, plan, plan.starts())
+        starts = [load_checkpoint(member) for member in members_of(run)]
+        step = max((start.progress.step for start in starts if start), default=0)
+        lifecycle.adjust_run(run, plan.data.config, step, plan.data.steps)
+        _renew_patience(starts, run)
+        try:
+            if changed := lifecycle.record_environment(run, machine.environment, step):
+                observer.note(
+                    f"The run began with other {', '.join(changed)}, so it will not match an "
+                    "unbroken run bit for bit."
+                )
+            observer.storing_in(folder)
+            writer = RunWriter(run)
+            fitted = fit(plan.data, machine, starts, all_of(writer, observer), stop, workers)
+            writer.finish(fitted)
+        except (Interrupted, WorkError) as error:
+            _offer_ways_on(error, run)
+            raise
+    return belonging_to(run, fitted.translator)
+
+
+def create_run(folder: Path, plan: Plan, checkpoints: Sequence[Checkpoint | None]) -> Run:
+    """With a parent's weights as its first checkpoints, a run has no more need of that parent."""
+    run = lifecycle.begin_run(folder, plan)
+    for member, checkpoint in zip(members_of(run), checkpoints, strict=True):
+        if checkpoint:
+            save_checkpoint(member, checkpoint)
+    run.save_record()  # last, because it is what makes the folder a run
+    return run
+
+
+def _check_as_planned(folder: Path, plan: Plan) -> None:
+    """Another process may have trained in the folder since the plan was made."""
+    found = Run.open_to_train(folder).record if is_run(folder) else None
+    if found != (plan.run.record if plan.run else None):
+        raise Busy(folder)
+
+
+def _renew_patience(starts: Sequence[Checkpoint | None], run: Run) -> None:
+    """After an extension, early stopping counts afresh."""
+    extensions = sum(change.key in LENGTH_KEYS for change in run.record.changes)
+    for start in starts:
+        if start and start.progress.extensions < extensions:
+            start.progress.extensions, start.progress.stale_validations = extensions, 0
+
+
+def _settle(plan: Plan, run: Run, ranks: Ranks) -> Run:
+    """For a run that needs no training. It may have an extension to drop, or new paths to keep."""
+    ranks.connect()
+    ranks.dismiss()
+    if plan.gives_up_extension or run.config != plan.data.config:
+        with locked(run.path):
+            if Run.open(run.path).record != run.record:
+                raise Busy(run.path)
+            run = lifecycle.give_up_extension(run) if plan.gives_up_extension else run
+            lifecycle.adjust_run(run, plan.data.config, 0, 0)
+    return run
+
+
+def _offer_ways_on(error: Interrupted | WorkError, run: Run) -> None:
+    ways = {} if isinstance(error, Diverged) else {"go on": run.resume_command}
+    finished = Run.open(run.path)
+    if finished.is_being_extended:
+        key = next(key for key in LENGTH_KEYS if key in finished.settings)
+        ways["give up the extension"] = f"{run.resume_command} --set {key}={finished.settings[key]}"
+    if ways:
+        error.message += f" To {', or to '.join(ways)}:"
+        error.commands = tuple(ways.values())
+
+
+def _mean_metrics(members: Sequence[Checkpoint]) -> list[MetricsRow]:
+    by_step: dict[int, list[MetricsRow]] = defaultdict(list)
+    for member in members:
+        for row in member.progress.metrics:
+            by_step[row["step"]].append(row)
+    return [
+        {name: fmean(row[name] for row in rows) for name in rows[0]} | {"step": step}
+        for step, rows in sorted(by_step.items())
+    ]

@@ -1,0 +1,143 @@
+"""From a user's pairs to training data, choosing on the way whatever the config leaves to `auto`.
+
+Each step needs the one before it: the kind of token, the folds, the vocabulary, the ids, the sizes.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from transformer_cli.config.recipe import Recipe
+from transformer_cli.config.schema import Config
+from transformer_cli.config.settings import Settings, config_from
+from transformer_cli.data.corpus import complete_rows, is_complete
+from transformer_cli.data.examples import as_examples
+from transformer_cli.data.lengths import measure_lengths
+from transformer_cli.data.splits import read_scored_split
+from transformer_cli.tasks import auto_sizes
+from transformer_cli.tasks.auto_tokens import choose_tokens
+from transformer_cli.tasks.inheritance import Inheritance
+from transformer_cli.tasks.preprocessing import (
+    as_plain_text,
+    extend_preprocessor,
+    input_columns,
+    learn_preprocessor,
+)
+from transformer_cli.tasks.task import Choice, TrainingData
+from transformer_cli.tasks.text import TextTask, nothing_fits
+from transformer_cli.text.learning import training_rows
+from transformer_cli.text.pairs import Pair, Row, canonical
+from transformer_cli.text.preprocessor import Preprocessor
+
+Encoded = dict[int, Pair]  # by the index of each row. The user's come first, and then made ones.
+
+
+def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> TrainingData:
+    """For a new model."""
+    settings = recipe.settings(auto_sizes.DEFAULTS)
+    if parent:
+        settings |= parent.fixed_settings(recipe)
+
+    choices = _choose_tokens_and_folds(task, settings, bool(parent))
+    task = TextTask(task.config, settings["train.folds"], at_hand=task.pairs)
+    settings["task.held_out"] = task.corpus.held_out
+    if task.config.test:
+        read_scored_split(task.config, "test", task.pairs)  # better to meet its faults now
+
+    given = task.corpus.training
+    columns = input_columns(task.pairs, given)
+    if parent:
+        preprocessor, rows = extend_preprocessor(given, columns, settings, parent.preprocessor)
+    else:
+        preprocessor, rows = learn_preprocessor(given, columns, settings)
+    pairs = _encode(task, rows, preprocessor)
+
+    sizes = auto_sizes.choose_sizes(settings, [*pairs.values()], preprocessor, bool(parent))
+    choices += _apply(sizes, settings)
+    has_patience = "train.patience" in recipe.written
+    best_by = auto_sizes.choose_best_by(task, preprocessor, bool(parent) or has_patience)
+    choices += _apply([best_by], settings)
+    data = _training_data(task, config_from(settings, recipe.name), preprocessor, pairs)
+
+    # This alone has to wait for the number of steps.
+    train = data.config.train
+    if train.eval_every == "auto":
+        every = auto_sizes.steps_between_validations(data, has_patience)
+        train = train.model_copy(update={"eval_every": every})
+    return replace(data, config=data.config.model_copy(update={"train": train}), choices=choices)
+
+
+def restore_text(task: TextTask, config: Config, preprocessor: Preprocessor) -> TrainingData:
+    """For a model that has begun. It is an error if the pairs are no longer the same."""
+    task.check_unchanged()
+    augment = task.config.augment and preprocessor.is_prose and preprocessor.columns.count == 1
+    rows = training_rows(task.corpus.training, preprocessor.rules, augment)
+    return _training_data(task, config, preprocessor, _encode(task, rows, preprocessor))
+
+
+def _choose_tokens_and_folds(task: TextTask, settings: Settings, has_parent: bool) -> list[Choice]:
+    rows = complete_rows(task.pairs, task.config)
+    usable = as_plain_text(rows, input_columns(task.pairs, rows), task.config.max_length)
+    if not usable:
+        raise nothing_fits(task.config)
+    choices = _apply(choose_tokens(task.config, usable), settings)
+    sources = len({canonical(row.source) for row in usable})
+    folds = auto_sizes.choose_folds(settings, task.config, sources, has_parent)
+    return choices + _apply(folds, settings)
+
+
+def _encode(task: TextTask, rows: Sequence[Row], preprocessor: Preprocessor) -> Encoded:
+    """Those rows that are short enough."""
+    widest = task.config.max_length + 1 + preprocessor.copies
+    pairs = enumerate(map(preprocessor.encode_row, rows))
+    if fitting := {index: pair for index, pair in pairs if pair.width <= widest}:
+        return fitting
+    raise nothing_fits(task.config)
+
+
+def _training_data(
+    task: TextTask, config: Config, preprocessor: Preprocessor, pairs: Encoded
+) -> TrainingData:
+    corpus, given = task.corpus, task.corpus.training
+    lengths = measure_lengths([*pairs.values()])
+    validation, valid_split = as_examples(corpus.validation), []
+    folds: list[int | None] = [None] * len(pairs)
+    if task.folds > 1:
+        validation, valid_split = corpus.examples_by_fold, validation if corpus.held_out else []
+        # Made pairs come from rows of every fold, so they would show a member its own.
+        pairs = {index: pair for index, pair in pairs.items() if index < len(given)}
+        folds = [corpus.fold_of.get(canonical(given[index].source)) for index in pairs]
+
+    too_long = [row for index, row in enumerate(given) if index not in pairs]
+    incomplete = [row for row in task.pairs.rows if not is_complete(row)]
+    # Leaving the hard rows out of the score would flatter it.
+    scored = ", but still scored" if task.folds > 1 or not corpus.held_out else ""
+    dropped = {"an empty side": incomplete, f"longer than task.max_length{scored}": too_long}
+    data = TrainingData(
+        task,
+        config,
+        preprocessor,
+        lengths,
+        validation,
+        valid_split=valid_split,
+        pairs=[*pairs.values()],
+        folds=folds,
+        given_pairs=len(given) - len(too_long),
+        digests=corpus.digests,
+        first_row=next(filter(is_complete, task.pairs.rows)),
+        dropped={reason: rows for reason, rows in dropped.items() if rows},
+        notes=task.pairs.notes,
+    )
+    # A sentence past the limit is met now, not after an epoch.
+    data.encoded([*data.validation_of(0), *data.valid_split])
+    return replace(data, steps_per_epoch=len(task.batches(data, 0).order))
+
+
+def _apply(choices: Iterable[Choice], settings: Settings) -> list[Choice]:
+    """Fills in the settings that are still `auto`, and gives the choices that are worth telling."""
+    applied = []
+    for choice in choices:
+        chosen = {k: value for k, value in choice.settings.items() if settings.get(k) == "auto"}
+        settings |= chosen
+        if chosen and choice.reason:
+            applied.append(Choice(chosen, choice.reason))
+    return applied
