@@ -19,7 +19,7 @@ def test_an_open_file_decodes_like_its_lines(text_run):
 @pytest.mark.parametrize(
     ("texts", "options", "name"),
     [
-        ([None], {}, "texts"),
+        ([b"1"], {}, "texts"),
         ("1 2", {}, "texts"),
         (None, {}, "texts"),
         (["1"], {"beam": 2.5}, "beam"),

@@ -8,9 +8,12 @@ from workbooks import edit_part, save_workbook
 
 from transformer_cli import limits
 from transformer_cli.config.schema import Split, TextConfig
-from transformer_cli.data.splits import read_split, with_first_sheets
+from transformer_cli.data.corpus import Corpus
+from transformer_cli.data.splits import read_split
 from transformer_cli.data.tables.number_formats import NumberFormat
 from transformer_cli.errors import InputError
+from transformer_cli.runs.migration import FormerTextTask
+from transformer_cli.text.pairs import Row
 
 SHEET = "xl/worksheets/sheet1.xml"
 
@@ -115,8 +118,9 @@ def test_which_sheet_is_read():
     save_workbook("a.xlsx", active=1, A=table("a"), B=table("b"))
     assert read() == [("b", "x")]
     assert read(sheet="A") == read(sheet=1) == [("a", "x")]
-    stored = with_first_sheets(TextConfig(train=Split(file="a.xlsx")))
-    assert read_split(stored.train, "train").sheet == "A"
+    # A run of format 3 knew only the first sheet, and finds its rows again by their digest.
+    config, rows = TextConfig(train=Split(file="a.xlsx")), [Row("a", "x")]
+    FormerTextTask(config, digests=Corpus(rows, rows, False).digests).check_unchanged()
 
 
 def test_strict_workbooks_and_styles_that_do_not_exist():

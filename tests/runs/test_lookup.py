@@ -226,3 +226,14 @@ def test_random_histories(seed, cli, monkeypatch):
         getattr(history, history.random.choice(actions))(history.random.choice("ab"))
         history.check()
     assert history.weights and history.found
+
+
+def test_a_file_stands_for_the_run_that_was_told_its_columns(cli):
+    rows = [("first", "last", "mail"), ("Al", "Bo", "a.bo"), ("Cy", "Do", "c.do")]
+    write_tsv("people.tsv", rows)
+    cli(*TRAIN, "people.tsv", "--column", "last", "--column", "first", "--answer", "mail")
+    result = cli("decode", "people.tsv", "Bo\tAl")
+    assert "Using runs/people" in result.err and 'columns=[["last", "first"], "mail"]' in result.err
+
+    write_tsv("people.tsv", [*rows, ("Ed", "Fu", "")])  # a row with no answer changes nothing
+    assert "Using runs/people" in cli("decode", "people.tsv", "Bo\tAl").err

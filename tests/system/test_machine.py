@@ -37,23 +37,39 @@ def test_the_libraries_are_told_to_share_before_torch_loads():
     assert "GOMP_SPINCOUNT" not in environment_after_import(OMP_WAIT_POLICY="ACTIVE")
 
 
+def in_control_groups(content, monkeypatch):
+    for name, text in content.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    Path("groups").write_text("3:memory:/old\n2:cpu,cpuacct:/old\n0::/a.slice/b.scope\n")
+    monkeypatch.setattr(machine, "CGROUP", Path())
+    monkeypatch.setattr(machine, "CGROUPS_OF_PROCESS", Path("groups"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked for its memory")
+@pytest.mark.parametrize("file", ["a.slice/memory.max", "memory/old/memory.limit_in_bytes"])
+def test_a_model_that_would_outgrow_its_container_is_refused(file, refused, monkeypatch):
+    in_control_groups({file: "500000000\n", "a.slice/b.scope/memory.max": "max\n"}, monkeypatch)
+    assert "may use 0.5 GB" in refused("train", *sets("model.d_model=1024"))
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
         ({"cpu.max": "250000 100000"}, 2),
         ({"cpu.max": "50000 100000"}, 1),
         ({"cpu.max": "max 100000"}, 64),
+        ({"a.slice/b.scope/cpu.max": "300000 100000"}, 3),
+        ({"a.slice/cpu.max": "200000 100000", "a.slice/b.scope/cpu.max": "max 100000"}, 2),
+        ({"cpu/old/cpu.cfs_quota_us": "400000", "cpu/old/cpu.cfs_period_us": "100000"}, 4),
         ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
         ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
     ],
 )
 def test_a_containers_quota_bounds_the_threads(content, expected, monkeypatch):
-    Path("cpu").mkdir()
-    for name, text in content.items():
-        Path(name).write_text(text)
+    in_control_groups(content, monkeypatch)
     threads = []
     monkeypatch.delenv("OMP_NUM_THREADS")
-    monkeypatch.setattr(machine, "CGROUP", Path())
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 128)
     monkeypatch.setattr(torch, "set_num_threads", threads.append)

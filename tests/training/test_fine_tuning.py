@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from corpora import names
 from helpers import (
     JSON,
     QUICK,
@@ -17,6 +18,8 @@ from helpers import (
 )
 
 from transformer_cli import load
+from transformer_cli.runs.parents import Sketch
+from transformer_cli.training import assessment
 
 NEW = [(f"{source} ж", f"{target}Ω") for source, target in number_pairs(40)]
 SHORT = sets("train.steps=6", "train.eval_every=3", "train.eval_examples=8")
@@ -115,3 +118,32 @@ def test_a_sweep_fine_tunes_a_run_of_format_1(cli):
         "folders"
     ]
     assert load(folder).config.model.d_model == 8
+
+
+def test_confidence_is_fitted_only_on_rows_that_no_forebear_learned(cli, monkeypatch):
+    fitted = []
+    monkeypatch.setattr(assessment, "fit_calibration", fitted.append)
+    monkeypatch.setattr(
+        assessment, "outcomes_of", lambda examples, *_: [example.source for example in examples]
+    )
+    rows, parent = names(30), sets(*QUICK)
+    for generation, count in enumerate([10, 20, 30]):
+        write_tsv("names.tsv", sorted(rows[:count]))  # the same file, grown and sorted anew
+        cli(
+            "train",
+            "names.tsv",
+            *parent,
+            *sets("train.steps=2", "train.folds=2"),
+            "--out",
+            generation,
+        )
+        parent = ["--from", generation]
+        new = {source for source, _ in rows[count - 10 : count]}
+        assert set(fitted[-1]) <= new and len(fitted[-1]) >= 8
+
+
+def test_a_sketch_misses_no_source_and_claims_few_others():
+    sources = [f"row {number}" for number in range(4000)]
+    sketch = Sketch.of(sources[:2000])
+    assert all(map(sketch.may_hold, sources[:2000]))
+    assert sum(map(sketch.may_hold, sources[2000:])) < 100

@@ -3,18 +3,22 @@
 import json
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from transformer_cli.api.inputs import Labels, as_labels, pairs_from
 from transformer_cli.api.model import Model, Place, checked_as_key, checked_path
-from transformer_cli.config.reading import read_text
+from transformer_cli.config.reading import Setting, read_text
 from transformer_cli.config.recipe import Recipe, recipe_from
 from transformer_cli.config.settings import flattened
+from transformer_cli.data.headed_table import Label
+from transformer_cli.data.readers import Pairs
 from transformer_cli.errors import InputError
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.vocabulary import Vocabulary
+from transformer_cli.runs.files import PAIRS
 from transformer_cli.runs.loading import open_translator
 from transformer_cli.runs.lookup import find_run
 from transformer_cli.runs.parents import ParentModel
@@ -22,6 +26,7 @@ from transformer_cli.runs.planning import plan_new, recipe_to_train
 from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import Stop
 from transformer_cli.training.diagnosis import diagnose
+from transformer_cli.training.progress import Observer
 from transformer_cli.training.workers import Workers
 
 if TYPE_CHECKING:
@@ -44,39 +49,56 @@ def load(
 
 
 def train(
-    config: Place | Mapping[str, Any] = "copy",
+    config: Place | Mapping[str, Any] | Iterable[Any] = "copy",
     overrides: Mapping[str, Any] | None = None,
     *,
+    columns: Labels = (),
+    answer: Label | None = None,
+    features: Label | None = None,
     out: Place | None = None,
     parent: Place | Model | None = None,
     device: "str | torch.device" = "auto",
     progress: bool = False,
 ) -> Model:
-    """Trains a config: a path, a shipped name, a data file or a dict. A `parent` is fine-tuned."""
+    """Trains on a list of pairs or a frame, or by a config: a path, a shipped name or a dict.
+
+    Pairs and frames are trained in memory, unless `out` names a folder. A `parent` is fine-tuned.
+    """
     if rank_and_count()[1] > 1:
         raise InputError("Under torchrun, train with the command: -m transformer_cli train.")
-    recipe = _recipe(config, overrides)
     folder = None if out is None else Path(checked_path(out, "out"))
-    parent_run = None if parent is None else ParentModel.find(checked_path(parent, "parent"))
-    plan = plan_new(recipe, folder, parent_run)
+    options, pairs = _as_options(overrides), None
+    is_config = isinstance(config, str | bytes | Mapping) or not isinstance(config, Iterable)
+    if not is_config:
+        pairs = pairs_from(config, columns, answer, features)
+        recipe = _recipe_for_pairs(pairs, folder, options)
+    elif as_labels(columns) or answer is not None or features is not None:
+        raise InputError("`columns`, `answer` and `features` name the columns of a frame.")
+    else:
+        recipe = _recipe(config, options)
+    plan = plan_new(recipe, folder, _parent_model(parent), pairs)
 
     with closing(Workers.for_training(plan.data.config.train, device)) as workers:
         import torch
 
-        from transformer_cli.runs.training import train_run
-        from transformer_cli.training.progress import Observer
+        from transformer_cli.runs.training import train_in_memory, train_run
         from transformer_cli.views.progress import ProgressView
 
         threads = torch.get_num_threads()
         view = closing(ProgressView(plan.data)) if progress else nullcontext(Observer())
         try:
             with view as observer, torch.inference_mode(False), torch.enable_grad():
-                translator = train_run(plan, device, observer, Stop(), workers)
+                if pairs and not folder:
+                    unsaved = train_in_memory(plan, device, observer, workers)
+                    model = Model(unsaved.fitted.translator, unsaved)
+                else:
+                    model = Model(train_run(plan, device, observer, Stop(), workers))
         finally:
             torch.set_num_threads(threads)
-    if translator.result and (warning := diagnose(translator.result, plan.data)):
+    result = model.translator.result
+    if result and (warning := diagnose(result, plan.data)):
         observer.note(warning)
-    return Model(translator)
+    return model
 
 
 def make_model(
@@ -113,17 +135,42 @@ def make_model(
     return build_model(config, vocabulary, count("learned_positions", learned_positions))
 
 
-def _recipe(config: Place | Mapping[str, Any], overrides: Mapping[str, Any] | None) -> Recipe:
+def _as_options(overrides: Mapping[str, Any] | None) -> list[str]:
+    """As --set takes them."""
     if not isinstance(overrides, Mapping | None):
         raise InputError('`overrides` takes a dict, as in {"train.steps": 300}.')
-    options = [
+    return [
         f"{key}={value if isinstance(value, str | os.PathLike) else _as_yaml(value)}"
         for key, value in flattened(overrides or {})
     ]
+
+
+def _recipe(config: Any, options: list[str]) -> Recipe:
     if not isinstance(config, Mapping):
         return recipe_to_train(checked_path(config, "config"), options)
     name = Path("config")
     return recipe_from(name.name, read_text(_as_yaml(config), name), name, options)
+
+
+def _recipe_for_pairs(pairs: Pairs, folder: Path | None, options: list[str]) -> Recipe:
+    """It describes the file that a run folder will keep the pairs in."""
+    if any(option.startswith(("task.name", "task.train")) for option in options):
+        raise InputError("With pairs or a frame, `overrides` cannot set task.name or task.train.")
+    *inputs, target = range(1, len(pairs.inputs) + 2)
+    values = {
+        "task.name": "text",
+        "task.train.features": inputs.pop() if pairs.has_features else None,
+        "task.train.columns": [inputs if len(inputs) > 1 else inputs[0], target],
+        "task.train.file": str(folder.resolve() / PAIRS) if folder else "the data",
+    }
+    layer = {key: Setting(value, "the pairs") for key, value in values.items() if value}
+    return Recipe("pairs", [layer], None, [], options)
+
+
+def _parent_model(parent: Place | Model | None) -> ParentModel | None:
+    if isinstance(parent, Model) and parent.unsaved:
+        return ParentModel.in_memory(parent.translator, parent.unsaved.plan.sketches())
+    return None if parent is None else ParentModel.find(checked_path(parent, "parent"))
 
 
 def _as_yaml(value: object) -> str:

@@ -28,9 +28,10 @@ from transformer_cli.cli.options import (
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples, decode_stream
-from transformer_cli.decoding.tables import InputTable, check_destination, is_table
+from transformer_cli.decoding.tables import InputTable, is_table
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
+from transformer_cli.runs.files import check_destination
 from transformer_cli.system.files import read_lines, stream_lines
 from transformer_cli.views.console import note, progress_bar, show_json
 from transformer_cli.views.decoding import Caveats, show_decoded

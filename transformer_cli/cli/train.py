@@ -1,3 +1,5 @@
+import json
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -43,6 +45,14 @@ def train(
     ] = None,
     overrides: Overrides = None,
     plugins: Plugins = None,
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="NAME", help="A table's column to read. Repeatable."),
+    ] = None,
+    answer: Annotated[
+        str | None, Option(metavar="NAME", help="The column to learn, with --column.")
+    ] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet.")] = None,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="A new or empty folder, or a run of this config to finish."),
@@ -76,7 +86,7 @@ def train(
         )
     if tensorboard:
         check_can_write_events()
-    overrides = overrides or []
+    overrides = [*_table_settings(columns or [], answer, sheet), *(overrides or [])]
     if resume:
         plan = plan_resume(resume, overrides)
     else:
@@ -89,6 +99,17 @@ def train(
         _dry_run(plan, device, format)
     else:
         _train(plan, device, format, tensorboard)
+
+
+def _table_settings(columns: list[str], answer: str | None, sheet: str | None) -> Iterator[str]:
+    """These options are short for keys of `task.train`."""
+    if bool(columns) != bool(answer):
+        raise InputError("--column and --answer go together.")
+    if columns:
+        labels = [columns if len(columns) > 1 else columns[0], answer]
+        yield f"task.train.columns={json.dumps(labels, ensure_ascii=False)}"
+    if sheet:
+        yield f"task.train.sheet={sheet}"
 
 
 def _dry_run(plan: Plan, device: str, format: Format) -> None:

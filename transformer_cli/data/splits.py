@@ -53,25 +53,6 @@ def read_examples(source: Path, references: Sequence[Path]) -> list[Example]:
     raise InputError(f"{source} holds no sentence pairs.")
 
 
-def without_found_headers(task: TextConfig) -> TextConfig:
-    """The task with a header only where its config says so."""
-    return _with_default(task, "header", False)
-
-
-def with_first_sheets(task: TextConfig) -> TextConfig:
-    """The task as runs of formats 1 to 3 read it, which knew only a workbook's first sheet."""
-    return _with_default(task, "sheet", "1")
-
-
-def _with_default(task: TextConfig, key: str, value: object) -> TextConfig:
-    update = {}
-    for name in ("train", "valid"):
-        split = getattr(task, name)
-        if split and getattr(split, key) == getattr(Layout(), key):
-            update[name] = split.model_copy(update={key: value})
-    return task.model_copy(update=update)
-
-
 def parts_of(split: Split) -> Iterator[Split]:
     """The layout that stands beside a list holds for each file that has none of its own."""
     if not split.files:

@@ -13,12 +13,11 @@ from transformer_cli.data.headers import ADDED_NAMES, added_columns, folded
 from transformer_cli.data.readers import joined_inputs
 from transformer_cli.data.tables.opening import JSON_SUFFIXES
 from transformer_cli.data.tables.table import Cells, Shown
-from transformer_cli.data.tables.writing import WRITTEN_SUFFIXES, NewCell, writer_for
+from transformer_cli.data.tables.writing import NewCell, writer_for
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_stream
 from transformer_cli.decoding.translator import Decoded, Translator
 from transformer_cli.errors import InputError, excerpt
-from transformer_cli.runs.files import check_can_write
 from transformer_cli.system.files import WORKBOOK_SUFFIXES, content_suffix, read_lines
 from transformer_cli.system.outputs import writing_output
 from transformer_cli.text.preprocessor import Preprocessor
@@ -55,13 +54,6 @@ def is_table(path: Path, preprocessor: Preprocessor) -> bool:
     in_order = list(range(1, len(labels) + 1))
     is_reordered = set(labels) == set(in_order) and labels != in_order
     return has_names or is_reordered or wider > len(top) / 2
-
-
-def check_destination(path: Path, files_read: Iterable[Path]) -> None:
-    if path.suffix.lower() not in WRITTEN_SUFFIXES:
-        suffixes = ", ".join(WRITTEN_SUFFIXES)
-        raise InputError(f"`to` takes a name that ends in {suffixes}, not {path.name!r}.")
-    check_can_write(path, "`to`", files_read)
 
 
 class InputTable:

@@ -36,7 +36,7 @@ def new_folder(name: str) -> Path:
 def check_out_folder(path: Path, wanted: WantedRun) -> Run | None:
     """The config's run at `path`, or None if a new one may start there."""
     if not is_run(path):
-        if path.exists() and not (path.is_dir() and _is_unused(path)):
+        if is_taken(path):
             raise InputError(f"{path} is neither an empty folder nor a run. Choose another --out.")
         return None
     run = Run.open(path)
@@ -47,6 +47,10 @@ def check_out_folder(path: Path, wanted: WantedRun) -> Run | None:
             run.resume_command,
         )
     return run.with_files(wanted.settings)
+
+
+def is_taken(path: Path) -> bool:
+    return path.exists() and not (path.is_dir() and _is_unused(path))
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from transformer_cli.data.tables.writing import WRITTEN_SUFFIXES
 from transformer_cli.errors import InputError
 from transformer_cli.runs.migration import current_record, current_vocabulary
 from transformer_cli.runs.record import FORMAT_VERSION, Record
@@ -45,6 +46,13 @@ def check_can_write(path: Path, option: str, files_read: Iterable[Path]) -> None
         raise InputError(f"{option} would overwrite {path}, which is read. Choose another name.")
     if _belongs_to_a_model(path.resolve()):
         raise InputError(f"{option} would overwrite {path}, a model's file. Choose another name.")
+
+
+def check_destination(path: Path, files_read: Iterable[Path]) -> None:
+    if path.suffix.lower() not in WRITTEN_SUFFIXES:
+        suffixes = ", ".join(WRITTEN_SUFFIXES)
+        raise InputError(f"`to` takes a name that ends in {suffixes}, not {path.name!r}.")
+    check_can_write(path, "`to`", files_read)
 
 
 def _belongs_to_a_model(path: Path) -> bool:

@@ -7,13 +7,17 @@ The record is always written last, and says which of these states the folder is 
 anywhere leaves a sound folder, and finished weights give way only to newer finished weights.
 """
 
+import json
 import shutil
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from transformer_cli.config.schema import Config
 from transformer_cli.config.settings import differences, settings_of, without_files
+from transformer_cli.data.corpus import is_complete
+from transformer_cli.data.readers import Pairs
 from transformer_cli.errors import InputError
 from transformer_cli.provenance.edits import edited_files
 from transformer_cli.results import Environment, Result
@@ -21,6 +25,7 @@ from transformer_cli.runs.files import (
     CHECKPOINT,
     FINISHED,
     METRICS,
+    PAIRS,
     VOCABULARY,
     WEIGHTS,
     digest_of,
@@ -32,12 +37,12 @@ from transformer_cli.runs.parents import write_sketches
 from transformer_cli.runs.planning import Plan
 from transformer_cli.runs.provenance import plugins_for
 from transformer_cli.runs.record import Change, Period, Record
-from transformer_cli.system.files import copy_atomically
+from transformer_cli.system.files import copy_atomically, write_atomically
 
 
 def begin_run(folder: Path, plan: Plan) -> Run:
     """It becomes a run once the caller saves its record."""
-    data, parent = plan.data, plan.parent.record if plan.parent else None
+    data, parent = plan.data, plan.parent_record
     settings = without_files(settings_of(data.config))
     plugins = plugins_for(settings)
     code = [edited_files(), *(plugin.digest for plugin in plugins)]
@@ -57,6 +62,9 @@ def begin_run(folder: Path, plan: Plan) -> Run:
         lengths=data.lengths,
     )
     run = Run(folder, folder, data.config, record)
+    if plan.pairs:
+        run = run.with_files(run.settings | {"task.train.file": str(folder.resolve() / PAIRS)})
+        write_atomically(folder / PAIRS, _as_json_lines(plan.pairs))
     run.save_config()
     write_sketches(folder, plan.sketches())
     for member in members_of(run):
@@ -113,6 +121,13 @@ def finish_run(run: Run, result: Result) -> None:
     run.record.result = result
     run.save_record()
     shutil.rmtree(run.path / FINISHED, ignore_errors=True)
+
+
+def _as_json_lines(pairs: Pairs) -> Iterator[bytes]:
+    names = [str(label) for label in (*pairs.inputs, pairs.target)]
+    for row in filter(is_complete, pairs.rows):
+        cells = dict(zip(names, [*row.source.split("\t"), row.target], strict=True))
+        yield json.dumps(cells, ensure_ascii=False).encode() + b"\n"
 
 
 def _copy(run: Run, store: Path) -> Run:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from transformer_cli.config.schema import default_settings
+from transformer_cli.config.schema import Layout, default_settings
 from transformer_cli.data.corpus import Corpus, divide
 from transformer_cli.data.splits import read_split
 from transformer_cli.errors import InputError
@@ -20,6 +20,9 @@ from transformer_cli.tasks.puzzles import PUZZLES
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.tasks.text import TextTask
 from transformer_cli.tasks.text_batches import TextBatches
+
+# Formats 1 and 2 took a header for a pair. Up to format 3, only a first sheet was read.
+FORMER_LAYOUTS = [("header", False), ("sheet", "1")]
 
 
 def current_record(record: dict[str, Any], folder: str) -> dict[str, Any]:
@@ -43,10 +46,11 @@ class FormerTextTask(TextTask):
     @cached_property
     def corpus(self) -> Corpus:
         corpus = divide(self.pairs, self.config, self.folds)
-        if corpus.digests != self.digests:
-            with suppress(InputError):
-                former = self._with_header_as_a_pair()
-                corpus = former if former.digests == self.digests else corpus
+        for key, value in FORMER_LAYOUTS:
+            if corpus.digests != self.digests:
+                with suppress(InputError):
+                    former = self._read_with(key, value)
+                    corpus = former if former.digests == self.digests else corpus
         return DealtCorpus(corpus.training, corpus.validation, corpus.held_out, corpus.folds)
 
     def batches(self, data: TrainingData, member: int) -> TextBatches:
@@ -56,15 +60,15 @@ class FormerTextTask(TextTask):
             data = replace(data, config=data.config.model_copy(update={"train": train}))
         return super().batches(data, member)
 
-    def _with_header_as_a_pair(self) -> Corpus:
-        """Formats 1 and 2 read it so, unless they were told of it."""
+    def _read_with(self, key: str, value: object) -> Corpus:
+        """With that value wherever the config leaves the key of a layout open."""
         splits = {"train": self.config.train, "valid": self.config.valid}
-        headless = {
-            name: split.model_copy(update={"header": False})
+        changed = {
+            name: split.model_copy(update={key: value})
             for name, split in splits.items()
-            if split and split.header == "auto"
+            if split and getattr(split, key) == getattr(Layout(), key)
         }
-        config = self.config.model_copy(update=headless)
+        config = self.config.model_copy(update=changed)
         return divide(read_split(config.train, "train"), config, self.folds)
 
 

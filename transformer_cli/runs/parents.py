@@ -1,6 +1,7 @@
 """The model that another is fine-tuned from, and which sources it and its forebears learned."""
 
 import base64
+import hashlib
 import json
 import zlib
 from collections.abc import Callable, Collection, Sequence
@@ -8,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from transformer_cli.config.settings import settings_of
+from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
 from transformer_cli.runs.files import SKETCHES, digest_of, read_json
 from transformer_cli.runs.folder import Run
@@ -78,6 +81,17 @@ class ParentModel:
     sketches: list[Sketch]
     members: "Callable[[], list[Transformer]]"  # loads them, and torch, when they are needed
     remarks: Sequence[str] = ()
+
+    @classmethod
+    def in_memory(cls, translator: Translator, sketches: list[Sketch]) -> Self:
+        members, digest = translator.backend.models("`parent`"), hashlib.sha256()
+        for member in members:
+            for weights in member.parameters():
+                digest.update(weights.detach().cpu().numpy().tobytes())
+        record = Parent(folder="a model in memory", weights_digest=digest.hexdigest())
+        settings = settings_of(translator.config)
+        inheritance = Inheritance(settings, translator.preprocessor, translator.lengths)
+        return cls(None, record, inheritance, sketches, lambda: members)
 
     @classmethod
     def find(cls, model: str) -> Self:

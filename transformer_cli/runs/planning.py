@@ -21,6 +21,7 @@ from transformer_cli.runs.record import Origin, Parent
 from transformer_cli.system.files import DECOMPRESSORS
 from transformer_cli.tasks.preparing import prepare
 from transformer_cli.tasks.task import TrainingData, trained_on
+from transformer_cli.tasks.text import TextTask
 from transformer_cli.training.progress import Checkpoint
 
 
@@ -33,6 +34,7 @@ class Plan:
     run: Run | None = None  # the run to go on with, as it was found
     gives_up_extension: bool = False
     parent: ParentModel | None = None
+    pairs: Pairs | None = None  # where they are in memory. A folder then gets a copy of them.
 
     @property
     def is_finished(self) -> bool:
@@ -40,6 +42,10 @@ class Plan:
         if not (self.run and self.run.record.result):
             return False
         return not _changes(self.run, self.data.config)
+
+    @property
+    def parent_record(self) -> Parent | None:
+        return self.parent.record if self.parent else None
 
     def starts(self) -> list[Checkpoint | None]:
         """Where each member of a new model begins."""
@@ -74,6 +80,8 @@ def plan_new(
     wanted = WantedRun.of(recipe, parent.record if parent else None, checks_files=False)
     origin, name = wanted.origin, _folder_name(Path(recipe.name))
     if out and (run := check_out_folder(out, wanted)):
+        if pairs and isinstance(task := run.task, TextTask):
+            replace(task, at_hand=pairs).check_unchanged()
         return Plan(_data_of(run, run.config), origin, name, out, run)
 
     data = prepare(recipe, parent.inheritance if parent else None, pairs)
@@ -81,7 +89,7 @@ def plan_new(
         seen = _seen_by_forebears(data, parent)
         parent = replace(parent, record=parent.record.model_copy(update={"seen_examples": seen}))
     data = _with_overlap(data, parent.record if parent else None)
-    return Plan(data, origin, name, out, parent=parent)
+    return Plan(data, origin, name, out, parent=parent, pairs=pairs)
 
 
 def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:

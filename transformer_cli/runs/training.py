@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -16,6 +18,7 @@ from transformer_cli.runs.files import is_run
 from transformer_cli.runs.folder import LENGTH_KEYS, Run
 from transformer_cli.runs.loading import belonging_to, open_translator
 from transformer_cli.runs.members import Member, members_of, write_metrics
+from transformer_cli.runs.parents import forebears_saw
 from transformer_cli.runs.planning import Plan
 from transformer_cli.runs.tensors import load_checkpoint, save_checkpoint, save_weights
 from transformer_cli.system.stopping import Stop
@@ -58,6 +61,43 @@ class RunWriter(Observer):
         lifecycle.finish_run(self.run, fitted.translator.result)
 
 
+@dataclass
+class Unsaved:
+    """A model that was trained in memory, with all that a run folder would hold of it."""
+
+    plan: Plan
+    fitted: Fitted
+    snapshots: list[tuple[int, Checkpoint]]  # each with its member
+
+    def save(self, folder: Path) -> None:
+        with locked(folder):
+            _check_as_planned(folder, self.plan)
+            run = _create(folder, self.plan, self.fitted.checkpoints)
+            lifecycle.record_environment(run, self.fitted.environment, step=0)
+            writer = RunWriter(run)
+            for member, snapshot in self.snapshots:
+                writer.snapshot(member, snapshot)
+            writer.finish(self.fitted)
+        belonging_to(run, self.fitted.translator)
+
+
+class SnapshotKeeper(Observer):
+    def __init__(self) -> None:
+        self.kept: list[tuple[int, Checkpoint]] = []
+
+    def snapshot(self, member: int, checkpoint: Checkpoint) -> None:
+        self.kept.append((member, checkpoint.copy()))
+
+
+def train_in_memory(
+    plan: Plan, device: str | torch.device, observer: Observer, workers: Workers
+) -> Unsaved:
+    machine, snapshots = ready_machine(plan.data, device), SnapshotKeeper()
+    fitted = fit(plan.data, machine, plan.starts(), all_of(snapshots, observer), Stop(), workers)
+    fitted.translator.forebears_saw = partial(forebears_saw, plan.parent_record)
+    return Unsaved(plan, fitted, snapshots.kept)
+
+
 def train_run(
     plan: Plan, device: str | torch.device, observer: Observer, stop: Stop, workers: Workers
 ) -> Translator:
@@ -69,7 +109,7 @@ def train_run(
     folder = plan.folder or new_folder(plan.name)
     with locked(folder):
         _check_as_planned(folder, plan)
-        run = plan.run or create_run(folder, plan, plan.starts())
+        run = plan.run or _create(folder, plan, plan.starts())
         starts = [load_checkpoint(member) for member in members_of(run)]
         step = max((start.progress.step for start in starts if start), default=0)
         lifecycle.adjust_run(run, plan.data.config, step, plan.data.steps)
@@ -90,7 +130,7 @@ def train_run(
     return belonging_to(run, fitted.translator)
 
 
-def create_run(folder: Path, plan: Plan, checkpoints: Sequence[Checkpoint | None]) -> Run:
+def _create(folder: Path, plan: Plan, checkpoints: Sequence[Checkpoint | None]) -> Run:
     """With a parent's weights as its first checkpoints, a run has no more need of that parent."""
     run = lifecycle.begin_run(folder, plan)
     for member, checkpoint in zip(members_of(run), checkpoints, strict=True):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import Diverged, Interrupted
+from transformer_cli.results import Environment
 from transformer_cli.system.stopping import Stop
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.assessment import assess
@@ -22,6 +23,7 @@ from transformer_cli.training.workers import Workers
 class Fitted:
     translator: Translator  # the model, with its `result`
     checkpoints: list[Checkpoint]  # each member's last, from which it could be trained further
+    environment: Environment
 
 
 def fit(
@@ -42,7 +44,7 @@ def fit(
     jobs = [Job(data, member, precision, start) for member, start in enumerate(starts)]
     checkpoints = _train_members(jobs, machine.ranks, observer, stop, workers)
     translator = assess(data, machine, checkpoints, seconds=time.perf_counter() - began)
-    return Fitted(translator, checkpoints)
+    return Fitted(translator, checkpoints, machine.environment)
 
 
 def _train_members(

@@ -1,0 +1,43 @@
+from collections import Counter
+
+from corpora import config_for, names
+from helpers import JSON, QUICK, number_pairs, sets, snapshot
+
+from transformer_cli.data.corpus import Corpus
+from transformer_cli.text.pairs import Row
+
+
+def folds_of(pairs):
+    return Corpus([Row(*pair) for pair in pairs], [], held_out=False, folds=4).fold_of
+
+
+def test_a_further_row_moves_at_most_one_row_over_each_cut():
+    pairs = names(60)
+    for count in range(4, 60):
+        before, after = folds_of(pairs[:count]), folds_of(pairs[: count + 1])
+        assert sum(after[source] != fold for source, fold in before.items()) <= 3
+        sizes = Counter(after.values()).values()
+        assert len(sizes) == 4 and max(sizes) - min(sizes) <= 1
+
+
+def test_a_row_that_is_too_long_to_learn_is_said_to_be_scored(cli):
+    config = config_for([*names(8), ("word " * 400, "long")])
+    result = cli("train", config, *sets(*QUICK, "train.steps=1", "train.folds=2"), *JSON)
+    assert "longer than task.max_length, but still scored" in result.err
+    assert result.json["validation_examples"] == 9
+
+
+def test_a_dry_run_counts_made_pairs_only_if_they_are_trained_on(cli):
+    config = config_for([(f"{a} a b.", f"{b} c d.") for a, b in number_pairs(300)])
+
+    def made(folds):
+        settings = sets("task.tokenizer=bpe", f"train.folds={folds}")
+        report = cli("train", config, "--dry-run", *settings, *JSON).json
+        return report["pairs_added"], "lexicon_pairs" in [rule["name"] for rule in report["rules"]]
+
+    assert made(folds=4) == (0, False) and made(folds=1)[0] > 0
+
+
+def test_a_run_folder_holds_no_row_as_text(names_run):
+    content = b"".join(snapshot(names_run).values()).decode(errors="replace")
+    assert not [text for pair in names(20) for text in pair if text in content]
