@@ -1,7 +1,8 @@
 from collections import Counter
+from random import Random
 
 from corpora import config_for, names
-from helpers import JSON, QUICK, number_pairs, sets, snapshot
+from helpers import JSON, QUICK, sets, snapshot
 
 from transformer_cli.data.corpus import Corpus
 from transformer_cli.text.pairs import Row
@@ -28,7 +29,9 @@ def test_a_row_that_is_too_long_to_learn_is_said_to_be_scored(cli):
 
 
 def test_a_dry_run_counts_made_pairs_only_if_they_are_trained_on(cli):
-    config = config_for([(f"{a} a b.", f"{b} c d.") for a, b in number_pairs(300)])
+    words = [a + b + "n" for a in "bdfgklmp" for b in "aeiou"]
+    sentences = [" ".join(Random(seed).sample(words, 4)) for seed in range(100)]
+    config = config_for([(sentence, sentence.replace("n", "rt")) for sentence in sentences])
 
     def made(folds):
         settings = sets("task.tokenizer=bpe", f"train.folds={folds}")

@@ -80,7 +80,7 @@ class Model:
         without_head: Names = (),
         **options: Any,
     ) -> list[Decoded]:
-        """One result for each text or row, in order. `options` are those of the command `decode`."""
+        """One result for each text or row, in order. `options` are those of the command."""
         lines = self._lines(texts, "texts", features)
         with self._without(without_head) as translator:
             return displayed(translator.search(lines, Search.of(options)), "decodes")

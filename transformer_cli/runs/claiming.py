@@ -50,7 +50,8 @@ def check_out_folder(path: Path, wanted: WantedRun) -> Run | None:
 
 
 def is_taken(path: Path) -> bool:
-    return path.exists() and not (path.is_dir() and _is_unused(path))
+    is_free = not path.exists() or (path.is_dir() and _is_unused(path))
+    return is_run(path) or not is_free
 
 
 @contextmanager
