@@ -26,6 +26,6 @@ def test_a_stored_penalty_holds_for_the_run_its_export_and_its_child(cli):
     assert "beam 3, length penalty 2" in cli("evaluate", "run", "--beam", 3).out
     cli("train", "text.yaml", "--from", "run", *sets("train.steps=1"), "--out", "child")
     assert record_of("child")["result"]["length_penalty"] == 2
-    cli(*train, "plain")
+    cli(*train, "plain", "--set", "seed=1")  # with the same seed, it would not be counted
     compared = cli("compare", "run", "plain", "--split", "valid", "--beam", 2)
     assert "its own length penalty (1, 2)" in compared.err
