@@ -7,7 +7,7 @@ EXTENDS_DEPTH = 32
 
 LINE_CHARACTERS = 50_000
 JSON_CHARACTERS = 100_000_000  # of a file that is one array
-WORKBOOK_BYTES = 500_000_000  # unpacked
+WORKBOOK_BYTES = 250_000_000  # unpacked
 SHEET_CELLS = 10_000_000  # the empty ones between the others too
 SENTENCE_TOKENS = 2_048
 OUTPUT_TOKENS = 8_192

@@ -105,6 +105,14 @@ def test_a_merged_cell_stands_in_each_of_its_rows():
     assert read() == [("a", "b"), ("a", "c")]
 
 
+def test_a_header_may_be_merged_over_two_rows():
+    book = save_workbook("a.xlsx", Sheet=[["source", "target"], [], ["a", "b"]])
+    book.active.merge_cells("A1:A2")
+    book.active.merge_cells("B1:B2")
+    book.save("a.xlsx")
+    assert read() == [("a", "b")]
+
+
 def test_which_sheet_is_read():
     def table(name):
         return [["source", "target"], [name, "x"]]

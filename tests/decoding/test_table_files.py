@@ -427,3 +427,9 @@ def test_what_cannot_be_written_to_a_workbook_gives_a_message(echo, monkeypatch)
     with pytest.raises(WorkError, match="No space left"):
         echo("in.xlsx", "out.xlsx")
     assert sorted(map(str, Path().iterdir())) == ["in.csv", "in.xlsx"]
+
+
+def test_a_csv_under_another_name_is_not_taken_for_one_column(echo):
+    Path("in.tsv").write_text("id,name\n1,Al Bo\n")
+    with pytest.raises(InputError, match=r"Only a file named \.csv"):
+        echo("in.tsv", "out.csv")

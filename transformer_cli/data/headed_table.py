@@ -132,13 +132,23 @@ def open_headed(
     found = _choose_sheet(path, layout, key, names, fewest)
     if found.table.sheet:
         found.notes.append(f"Reading the sheet {excerpt(found.table.sheet)} of {path.name}.")
-    if found.header or not found.top or layout.header is False:
-        is_plain = not found.header or found.header.line <= found.top[0].line
-    else:
+    is_guess = bool(found.top) and not found.header and layout.header is not False
+    if is_guess:
         found.header = guessed_header(found.table, found.top, layout.header is True, key)
-        is_plain = not found.header
-    if not is_plain:
-        found.notes.append(_header_note(found, layout, key))
+    if not found.header:
+        return found
+
+    has_title = found.header.line > found.top[0].line
+    for row in found.top if found.table.sheet else ():
+        if row.line == found.header.line + 1 and row.cells == found.header.cells:
+            found.header = row  # its cells are merged over several rows
+    shown = ", ".join(excerpt(name, 24) for name in found.names[:4] if name)
+    remark = f"{path.name}, line {found.header_line} is taken as the header ({shown})."
+    if is_guess and layout.header == "auto":
+        remedy = f"set {key}.header to false" if key else "give `header=False`"
+        found.notes.append(f"{remark} If it is data, {remedy}.")
+    elif has_title:
+        found.notes.append(f"{remark} What is above it is passed over.")
     return found
 
 
@@ -161,14 +171,3 @@ def _choose_sheet(
         first_with_table = first_with_table or (sheet if has_table else None)
     assert first
     return first_with_table or first
-
-
-def _header_note(found: HeadedTable, layout: Layout, key: str | None) -> str:
-    names = ", ".join(excerpt(name, 24) for name in found.names[:4] if name)
-    note = f"{found.table.path.name}, line {found.header_line} is taken as the header ({names})"
-    if found.header_line > found.top[0].line:
-        note += ", and what is above it as a title"
-    if layout.header is True:
-        return f"{note}."
-    remedy = f"set {key}.header to false" if key else "give `header=False`"
-    return f"{note}. If it is data, {remedy}."

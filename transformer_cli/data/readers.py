@@ -56,14 +56,14 @@ def read_columns(path: Path, layout: Layout, key: str, like: Pairs | None = None
     if like and layout.header is not False:
         known.append([*like.inputs, like.target])
     found = open_headed(path, layout, key, known, fewest=2)
-    if not found.top:
-        return Pairs([])
     rows = [row for row in found.table.rows() if row.line > found.header_line]
     body = [row for row in rows if not row.is_blank]
+    if not body:
+        return Pairs([])
     if found.table.delimiter:
         _check_widths([found.header, *body] if found.header else body, found.table)
 
-    columns = _ColumnChooser(found, body or found.top, key).choose(layout, like)
+    columns = _ColumnChooser(found, body, key).choose(layout, like)
     labels: list[Label] = [found.name(column) or column + 1 for column in columns]
     has_features = layout.features is not None
     pairs = Pairs([], labels[:-1], labels[-1], has_features, found.notes, found.table.sheet)

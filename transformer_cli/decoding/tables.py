@@ -1,5 +1,6 @@
 """Decoding a table row by row, and writing it back with the answers beside the rows."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -162,6 +163,14 @@ class InputTable:
         if None not in columns and not is_guess:
             return [column for column in columns if column is not None]
         is_bare_tsv = content_suffix(found.table.path) == ".tsv" and not found.header
+        # With the wrong delimiter, a whole table looks like one column.
+        pieces = re.split("[,;]", folded(found.top[0].cells[0]))
+        is_uncut = isinstance(labels[0], str) and folded(labels[0]) in pieces and pieces[1:]
+        if has_only_inputs and is_uncut:
+            raise InputError(
+                f"{found.describe_columns()}, which is one cell. Only a file named .csv is divided "
+                "at commas or semicolons."
+            )
         if has_only_inputs and (width == 1 or is_bare_tsv):
             return list(range(width))
         if is_guess:

@@ -46,7 +46,9 @@ def open_sheets(path: Path, wanted: str | None) -> Iterator[Table]:
     """The sheet that is `wanted`, or else every visible one, the active one first."""
     try:
         with ExitStack() as files:
-            package = _package(files.enter_context(ZipFile(path))) if is_zipfile(path) else None
+            # An .xls file is no archive, but may have one inside it.
+            is_archive = path.suffix.lower() != ".xls" and is_zipfile(path)
+            package = _package(files.enter_context(ZipFile(path))) if is_archive else None
             workbook = files.enter_context(calamine.load_workbook(path))
             active = package.active_sheet if package else None
             for name in _sheet_names(workbook, wanted, active, path):

@@ -47,11 +47,12 @@ class WorkbookWriter(TableWriter):
         self.cells: dict[int, NewCells] = {}  # by line
         self.styles: dict[NumberFormat, str] = {}  # in a new workbook
         self.widths: dict[int, int] = {}
-        self.header_line = 0
+        self.header_line, self.width = 0, len(self.names)
 
     def add(self, row: Cells, new: NewCells) -> None:
         line = row.line if self.is_copy else len(self.cells) + 1
         self.cells[line] = new if self.is_copy else {**dict(enumerate(row.cells)), **new}
+        self.width = max(self.width, len(row.cells))
         for column, cell in self.cells[line].items():
             text = str(cell)
             self.widths[column] = max(self.widths.get(column, NARROWEST), len(text) + 2)
@@ -110,7 +111,7 @@ class WorkbookWriter(TableWriter):
         root = sheet.rest
         self._show_columns(root)
         for dimension in root.findall("{*}dimension"):
-            root.remove(dimension)  # it is optional, and no longer true
+            dimension.set("ref", f"A1:{address(max(self.cells), self.width - 1)}")
         for auto_filter in root.findall("{*}autoFilter"):
             self._widen(auto_filter)
         root.find("{*}sheetData").text = "ROWS"

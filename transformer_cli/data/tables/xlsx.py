@@ -42,8 +42,8 @@ class Package:
         return found
 
     def part_of(self, sheet: str) -> str:
-        entry = next(entry for entry in self._sheets if entry.get("name") == sheet)
-        link = next(value for name, value in entry.items() if name.endswith("}id"))
+        [entry] = (entry for entry in self._sheets if entry.get("name") == sheet)
+        [link] = (value for name, value in entry.items() if name.endswith("}id"))
         return self.linked(self.main, "worksheet")[link]
 
     @property
