@@ -172,10 +172,10 @@ def test_what_pandas_writes():
         ]
 
 
-def test_only_a_csv_that_we_wrote_loses_its_apostrophes():
+def test_the_apostrophe_that_guards_a_cell_of_a_csv_is_dropped():
     ours = "a,b,output,confidence,unusual\n1 53,'+1 53,'+1 53,0.9,\n'tis,''=x,,,\n"
     assert read("a.csv", ours) == [("1 53", "+1 53"), ("'tis", "'=x")]
-    assert read("a.csv", "1 53,'+1 53\n") == [("1 53", "'+1 53")]
+    assert read("a.tsv", "1 53\t'+1 53\n") == [("1 53", "'+1 53")]
 
 
 def test_a_tsv_with_a_line_break_in_a_cell():

@@ -319,6 +319,14 @@ def test_a_second_round_replaces_our_columns_and_the_file_trains(suffix, echo):
     assert [row[:2] for row in rows] == [("+1 a", "+1-a"), ("b", "")]
 
 
+def test_our_apostrophes_stay_behind_in_the_csv(echo):
+    write_table("0.xlsx", [["name"], ["+1 a"]])
+    echo("0.xlsx", "1.csv")
+    echo("1.csv", "2.xlsx")
+    assert read_table("1.csv")[1][:2] == ["'+1 a"] * 2
+    assert read_table("2.xlsx")[1][:2] == ["+1 a"] * 2
+
+
 def test_corrections_are_kept_under_a_numbered_name(names_run, cli, echo):
     for name in ("Al Bo", "Cy Do"):
         write_table("in.csv", [["name"], [name]])

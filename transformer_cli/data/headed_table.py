@@ -18,7 +18,6 @@ from transformer_cli.data.tables.opening import open_tables
 from transformer_cli.data.tables.table import Cells, Shown, Table, Unreadable
 from transformer_cli.data.tables.writing import from_csv_text
 from transformer_cli.errors import InputError, excerpt
-from transformer_cli.system.files import content_suffix
 from transformer_cli.text.pairs import tidy
 
 TOP_ROWS = 200  # enough to find the header
@@ -37,6 +36,7 @@ class HeadedTable:
     top: list[Cells]  # the first rows that are not blank
     header: Cells | None = None
     notes: list[str] = field(default_factory=list)  # what was taken, for the user
+    _formats_named: set[str | None] = field(default_factory=set)
 
     @cached_property
     def names(self) -> list[str]:
@@ -88,7 +88,9 @@ class HeadedTable:
                 self._check(cell, row.line)
             if "\n" in cell:
                 cell = LINE_BREAK.sub(" ", cell)
-            texts.append(tidy(from_csv_text(cell) if self._is_our_csv else cell))
+            if cell.startswith("'") and self.table.is_csv:
+                cell = from_csv_text(cell)
+            texts.append(tidy(cell))
         return texts
 
     def describe_columns(self) -> str:
@@ -96,14 +98,6 @@ class HeadedTable:
         numbered = enumerate(first.cells[:12], start=1)
         cells = ", ".join(f"{number}: {excerpt(cell, 24)}" for number, cell in numbered)
         return f"{self.table.path} {'has the columns' if self.header else 'starts'} {cells}"
-
-    @cached_property
-    def _is_our_csv(self) -> bool:
-        return content_suffix(self.table.path) == ".csv" and bool(added_columns(self.names))
-
-    @cached_property
-    def _formats_named(self) -> set[str | None]:
-        return set()
 
     def _check(self, cell: str, line: int) -> None:
         path = self.table.path
@@ -142,7 +136,7 @@ def open_headed(
     for row in found.top if found.table.sheet else ():
         if row.line == found.header.line + 1 and row.cells == found.header.cells:
             found.header = row  # its cells are merged over several rows
-    shown = ", ".join(excerpt(name, 24) for name in found.names[:4] if name)
+    shown = excerpt(", ".join(filter(None, found.names)), 60)
     remark = f"{path.name}, line {found.header_line} is taken as the header ({shown})."
     if is_guess and layout.header == "auto":
         remedy = f"set {key}.header to false" if key else "give `header=False`"

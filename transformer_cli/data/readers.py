@@ -8,7 +8,7 @@ from pathlib import Path
 
 from transformer_cli.config.schema import Layout
 from transformer_cli.data.headed_table import HeadedTable, Label, open_headed
-from transformer_cli.data.headers import SOURCE_NAMES, TARGET_NAMES
+from transformer_cli.data.headers import SOURCE_NAMES, TARGET_NAMES, folded
 from transformer_cli.data.tables.table import Cells, Table
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.system.files import read_lines
@@ -120,8 +120,10 @@ class _ColumnChooser:
         """The inputs, any features, and the target, each counting from 0."""
         if layout.columns != "auto":
             return self._find(layout.labels)
-        if like and {*like.inputs, like.target} <= set(self.found.names):
-            return self._find([*like.inputs, like.target])
+        known = [*like.inputs, like.target] if like else []
+        names = set(map(folded, self.found.names))
+        if known and all(isinstance(label, str) and folded(label) in names for label in known):
+            return self._find(known)
         features = self._find(layout.labels)
         source, target = self._only_two(besides=features)
         return [source, *features, target]

@@ -14,7 +14,7 @@ from transformer_cli.data.headers import ADDED_NAMES, added_columns, folded
 from transformer_cli.data.readers import joined_inputs
 from transformer_cli.data.tables.opening import JSON_SUFFIXES
 from transformer_cli.data.tables.table import Cells, Shown
-from transformer_cli.data.tables.writing import WRITTEN_SUFFIXES, NewCell, writer_for
+from transformer_cli.data.tables.writing import WRITTEN_SUFFIXES, NewCell, from_csv_text, writer_for
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_stream
 from transformer_cli.decoding.translator import Decoded, Translator
@@ -127,13 +127,18 @@ class InputTable:
         names = self._distinct_names(added)
         new_names = {column: names[column] for column in added}
         summary = TableSummary(str(path), list(new_names.values()), notes=found.notes)
-        example = self._typical_answer() if path.suffix.lower() == ".xlsx" else None
+        suffix = path.suffix.lower()
+        example = self._typical_answer() if suffix == ".xlsx" else None
+        # Those that guard a CSV of ours are not wanted in any other format.
+        drops_apostrophes = found.table.is_csv and added.start < self.width and suffix != ".csv"
         with writing_output(path, summary.notes.append) as stream:
-            writer = writer_for(path.suffix.lower())(stream, found.table, names, self.length)
+            writer = writer_for(suffix)(stream, found.table, names, self.length)
             if found.table.names:
                 writer.add_header(Cells(0, found.table.names), new_names)
             for answers in windows:
                 for row, result, failed in answers:
+                    if drops_apostrophes:
+                        row = row._replace(cells=list(map(from_csv_text, row.cells)))
                     if result:
                         cells = _new_cells(result)
                         if example:

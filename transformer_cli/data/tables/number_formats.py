@@ -25,6 +25,7 @@ PART_OF_A_DATE = re.compile(r"[yd]|h+|m+|s+", re.IGNORECASE)
 ELAPSED = re.compile(r"\[(h+|m+|s+)]", re.IGNORECASE)  # `[h]:mm` goes on past 24 hours
 SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 DAY = 24 * 3600  # a sheet counts time in days
+LONGEST_NUMBER = 100  # characters
 NOT_FOLLOWED = re.compile(r"e[+-]|/|\[(DBNum|NatNum).*", re.IGNORECASE)
 
 Section = list[str]
@@ -57,6 +58,8 @@ class NumberFormat:
 
     def typed(self, text: str) -> str:
         """The number or date that shows as `text`, if there is one. Otherwise it stays text."""
+        if len(text) > LONGEST_NUMBER:
+            return text
         values: list[float] = []
         with suppress(ValueError, TypeError):
             values.append(to_excel(datetime.fromisoformat(text), self.epoch))
@@ -66,6 +69,8 @@ class NumberFormat:
         with suppress(ValueError):
             number = float(re.sub(r"[^\d.]", "", text).strip(".")) / 100 ** text.count("%")
             values = [number, -number, *values]
+        if self._is_date:  # Excel has none before 1900
+            values = [value for value in values if value >= 0]
         return next((shown for shown in map(self.show, values) if shown == text), text)
 
     @cached_property

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from transformer_cli.system.files import read_lines
+from transformer_cli.system.files import content_suffix, read_lines
 
 if TYPE_CHECKING:
     from transformer_cli.data.tables.number_formats import NumberFormat
@@ -58,6 +58,10 @@ class Table:
     sheet: str | None = None  # of a workbook
     is_quoted: bool = True  # False where quotes are text like any other
     hint: str = ""  # a first line such as `sep=;`, which tells Excel the delimiter
+
+    @property
+    def is_csv(self) -> bool:
+        return content_suffix(self.path) == ".csv"
 
 
 Lines = Callable[[], Iterator[str]]

@@ -44,6 +44,8 @@ class WorkbookWriter(TableWriter):
             raise InputError(
                 f"A sheet holds {ROWS:,} rows and {COLUMNS:,} columns. Write a .csv or .tsv file."
             )
+        # Taken now, since the user may sort and save it while the model works.
+        self.original = self.source.path.read_bytes() if self.is_copy else b""
         self.cells: dict[int, NewCells] = {}  # by line
         self.styles: dict[NumberFormat, str] = {}  # in a new workbook
         self.widths: dict[int, int] = {}
@@ -72,7 +74,7 @@ class WorkbookWriter(TableWriter):
 
     def finish(self) -> None:
         title = self.source.sheet or "Sheet1"
-        original = self.source.path if self.is_copy else self._empty_workbook(title)
+        original = io.BytesIO(self.original) if self.is_copy else self._empty_workbook(title)
         with ZipFile(original) as archive, ZipFile(self.stream, "w", ZIP_DEFLATED) as copy:
             package = Package(archive)
             sheet = SheetXml(package, title)
@@ -96,7 +98,11 @@ class WorkbookWriter(TableWriter):
             sample.number_format = number_format.code or "General"
             workbook.epoch = max(workbook.epoch, number_format.epoch)
             self.styles[number_format] = str(sample.style_id)
-        workbook.save(content)
+        try:
+            workbook.save(content)
+            list(SheetXml(Package(ZipFile(content)), title))
+        except etree.LxmlError:  # openpyxl goes by a temporary file, and does not check it
+            raise OSError("the folder for temporary files is full") from None
         return content
 
     def _sheet(self, sheet: SheetXml) -> bytes:

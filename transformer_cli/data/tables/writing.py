@@ -12,7 +12,6 @@ from typing import IO
 from transformer_cli.data.tables.delimited import DELIMITERS
 from transformer_cli.data.tables.json_lines import with_values
 from transformer_cli.data.tables.table import Cells, Shown, Table
-from transformer_cli.system.files import content_suffix
 
 WRITTEN_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
 FORMULA_START = re.compile(r"'*\s*[=+\-@]")  # even behind apostrophes, so that ours can be undone
@@ -93,10 +92,9 @@ class TsvWriter(TableWriter):
 class CsvWriter(TsvWriter):
     def start(self) -> None:
         super().start()
-        is_from_csv = content_suffix(self.source.path) == ".csv"
-        self.delimiter = DELIMITERS[self.source.delimiter] if is_from_csv else ","
+        self.delimiter = DELIMITERS[self.source.delimiter] if self.source.is_csv else ","
         self.quoting = csv.writer(self.text, delimiter=self.delimiter)
-        if is_from_csv and self.source.hint:
+        if self.source.is_csv and self.source.hint:
             self.text.write(f"{self.source.hint}\r\n")
 
     def add(self, row: Cells, new: NewCells) -> None:

@@ -65,7 +65,7 @@ class Package:
             defined = styles.iterfind("{*}numFmts/{*}numFmt")
             codes = BUILT_IN | {int(f.get("numFmtId")): f.get("formatCode") for f in defined}
             for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
-                code = codes.get(int(style.get("numFmtId", 0)))
+                code = codes.get(int(style.get("numFmtId", 0)), "General")
                 if code != "General":
                     formats[str(number)] = NumberFormat(code, str(number), epoch)
         return formats
