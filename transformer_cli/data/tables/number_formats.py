@@ -156,10 +156,11 @@ def _filled(section: Section, number: Decimal) -> str:
     for index, digit in zip(decimal_places, decimal_digits, strict=False):
         pieces[index] = digit
     # Whole digits fill their places from the right, and any that are left over go in front.
-    fewest = section[:point].count("0")
-    digits = list(str(whole or "").zfill(fewest))
-    for index in range(len(digits) - 4, -1, -3) if is_grouped else ():
-        digits[index] += ","
+    digits = list(str(whole or ""))
+    if is_grouped:
+        digits = list("".join(digits).zfill(section[:point].count("0")))
+        for index in range(len(digits) - 4, -1, -3):
+            digits[index] += ","
     for index in reversed(whole_places):
         if digits:
             pieces[index] = digits.pop()
