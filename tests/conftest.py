@@ -1,22 +1,27 @@
+import gc
 import io
 import json
+import shutil
 import signal
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from unittest import mock
 
 import pytest
 import torch
+import typer
 from corpora import inflections, names
 from filelock import FileLock
-from helpers import TINY, number_pairs, sets, write_tsv
+from helpers import PYTHON, TINY, WARM_FOLDER, number_pairs, sets, warm_python_server, write_tsv
 from hypothesis import HealthCheck, settings
 
 from transformer_cli.cli.app import app
 from transformer_cli.model.attention import ATTENTIONS
 from transformer_cli.model.positions import SCHEMES
 from transformer_cli.provenance import registry
+from transformer_cli.system.memory import collect_garbage_rarely
 from transformer_cli.tasks.puzzles import PUZZLES
 
 settings.register_profile(
@@ -28,6 +33,18 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+COMMAND = typer.main.get_command(app)  # calling `app` would build this anew each time
+
+
+def pytest_collection_finish():
+    """As the program itself does: what the imports made is not scanned again and again."""
+    gc.freeze()
+    collect_garbage_rarely()
+
+
+def pytest_unconfigure():
+    shutil.rmtree(WARM_FOLDER)
 
 
 @dataclass
@@ -53,9 +70,10 @@ def run_cli(*arguments, stdin=b"", status=0):
         redirect_stdout(out),
         redirect_stderr(err),
         mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin))),
+        mock.patch.object(sys, "executable", PYTHON),  # for a sweep's jobs and for workers
         pytest.raises(SystemExit) as stop,
     ):
-        app([str(argument) for argument in arguments], prog_name="transformer-cli")
+        COMMAND([str(argument) for argument in arguments], prog_name="transformer-cli")
     result = Result(stop.value.code, out.getvalue(), err.getvalue())
     assert status is None or result.status == status, result
     return result
@@ -87,15 +105,20 @@ def _one_thread():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _hang_ups_are_heard():
-    """Even if the tests were started under nohup."""
-    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    yield
-    signal.signal(signal.SIGHUP, before)
+def _warm_python(_one_thread, _signals_are_heard):
+    with warm_python_server() if sys.platform == "linux" else nullcontext():
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _signals_are_heard():
+    """Even if the tests were started under nohup, or in the background."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
+def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
@@ -116,57 +139,66 @@ def forget_plugins():
 
 
 @pytest.fixture(scope="session")
-def copy_run(tmp_path_factory):
-    """The default run."""
-    with chdir(folder := tmp_path_factory.mktemp("copy")):
-        run_cli("train")
-    return folder / "runs" / "copy"
+def made_once(tmp_path_factory, worker_id):
+    """Gives a call that runs `make` in a folder of that name, once for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base if worker_id == "master" else base.parent
+
+    def folder_made_by(make, name):
+        folder = shared / f"made-{name}"
+        with FileLock(shared / f"{name}.lock"):
+            if not (folder / "done").exists():
+                shutil.rmtree(folder, ignore_errors=True)  # what another worker's failure left
+                folder.mkdir()
+                with chdir(folder):
+                    make()
+                (folder / "done").touch()
+        return folder
+
+    return folder_made_by
 
 
 @pytest.fixture(scope="session")
-def text_run(tmp_path_factory):
+def copy_run(made_once):
+    """The default run."""
+    return made_once(lambda: run_cli("train"), "copy") / "runs" / "copy"
+
+
+@pytest.fixture(scope="session")
+def text_run(made_once):
     """A small, half-trained translator, whose outputs are varied and uncertain."""
-    with chdir(folder := tmp_path_factory.mktemp("text")):
+
+    def train():
         write_tsv("pairs.tsv", [*number_pairs(400), ("你好，世界 [red] $x_1$", "再见 :smile:")] * 2)
-        (folder / "text.yaml").write_text(
+        Path("text.yaml").write_text(
             "task: {name: text, train: pairs.tsv, tokenizer: bpe, vocab_size: 110}\n"
             "train: {folds: 1}"
         )
-        run_cli(
-            "train",
-            "text.yaml",
-            *sets(
-                *TINY,
-                "train.epochs=4",
-                "train.batch_size=16",
-                "train.warmup_steps=5",
-                "train.muon_lr=0.03",
-                "train.lr=0.02",
-            ),
-        )
-    return folder / "runs" / "text"
+        length = sets("train.epochs=4", "train.batch_size=16")
+        rates = sets("train.warmup_steps=5", "train.muon_lr=0.03", "train.lr=0.02")
+        run_cli("train", "text.yaml", *sets(*TINY), *length, *rates)
+
+    return made_once(train, "text") / "runs" / "text"
 
 
 @pytest.fixture(scope="session")
-def names_run(tmp_path_factory, worker_id):
+def names_run(made_once):
     """The default run on twenty pairs: a pointer, in folds. Line 7 of its file is spoiled."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "names"  # one for all workers
-    folder.mkdir(exist_ok=True)
-    with FileLock(folder / "lock"), chdir(folder):
-        if (folder / "runs").exists():
-            return folder / "runs" / "names"
+
+    def train():
         pairs = [("name", "citation"), *names(20)]
         pairs[6] = (pairs[6][0], pairs[6][1].replace(",", ";"))
         write_tsv("names.tsv", pairs)
         run_cli("train", "names.tsv")
-    return folder / "runs" / "names"
+
+    return made_once(train, "names") / "runs" / "names"
 
 
 @pytest.fixture(scope="session")
-def inflection_run(tmp_path_factory):
-    with chdir(folder := tmp_path_factory.mktemp("inflection")):
+def inflection_run(made_once):
+    def train():
         write_tsv("forms.tsv", [("lemma", "form", "tags"), *inflections(60)])
         columns = ["task.train.columns=[lemma, form]", "task.train.features=tags"]
         run_cli("train", "forms.tsv", *sets(*columns, "train.folds=1", "train.steps=80"))
-    return folder / "runs" / "forms"
+
+    return made_once(train, "inflection") / "runs" / "forms"

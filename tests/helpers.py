@@ -1,10 +1,13 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +24,10 @@ from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
-PROGRAM = [sys.executable, "-m", "transformer_cli"]
+# PYTHON starts with torch imported; see warm_python.py. For a true start, use sys.executable.
+WARM_FOLDER = Path(tempfile.mkdtemp(prefix="warm-python-"))
+PYTHON = str(WARM_FOLDER / "python") if sys.platform == "linux" else sys.executable
+PROGRAM = [PYTHON, "-m", "transformer_cli"]
 JSON = ["--format", "json"]
 CPU = torch.device("cpu")
 SCHEMES = ["sinusoidal", "learned", "rotary", "relative", "none"]
@@ -144,6 +150,36 @@ def snapshot(folder):
 def spawn(*arguments, program=PROGRAM, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([*program, *map(str, arguments)], **pipes | options)
+
+
+def pid_behind(process):
+    """Of the process that does the work, for one that was started with PYTHON."""
+    return int((WARM_FOLDER / str(process.pid)).read_text())
+
+
+@contextmanager
+def warm_python_server():
+    """Makes PYTHON work."""
+    tests, folder = str(ROOT / "tests"), str(WARM_FOLDER)
+    code = (
+        f"import sys; sys.path.append({tests!r}); import warm_python as w; w.stand_in({folder!r})"
+    )
+    command = shlex.join([sys.executable, "-P", "-c", code])
+    Path(PYTHON).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    Path(PYTHON).chmod(0o700)
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    listener.bind(f"{folder}/socket")
+    listener.listen()
+    server = subprocess.Popen(
+        [sys.executable, "-P", f"{tests}/warm_python.py", PYTHON, str(listener.fileno())],
+        stdin=subprocess.PIPE,
+        pass_fds=[listener.fileno()],
+        env=os.environ | {"PYTHONPATH": ""},  # each child is told its own
+        start_new_session=True,  # a Ctrl-C reaches a child through its stand-in, and only once
+    )
+    listener.close()  # so if the server fails, stand-ins fail too, and do not wait
+    with server:
+        yield
 
 
 def wait_until(condition, process):

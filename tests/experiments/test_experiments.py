@@ -4,6 +4,7 @@ import shlex
 import signal
 import statistics
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -145,7 +146,8 @@ def test_a_killed_sweep_ends_like_an_unbroken_one(cli):
         "train.steps=100", "train.checkpoint_every=5", "train.eval_every=50", "model.dropout=0.1"
     )
     call = [*SWEEP, *settings, "--seeds", 2, *JSON]
-    sweep = spawn(*call, "--out", "killed", start_new_session=True)
+    program = [sys.executable, "-m", "transformer_cli"]  # whose jobs are in its process group
+    sweep = spawn(*call, "--out", "killed", program=program, start_new_session=True)
     wait_until(Path("killed/seed=0/checkpoint.safetensors").exists, sweep)
     os.killpg(sweep.pid, signal.SIGKILL)
     sweep.communicate()

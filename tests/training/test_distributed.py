@@ -8,7 +8,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, ROOT, largest_difference, sets, spawn, text_task, wait_until
+from helpers import (
+    PYTHON,
+    QUICK,
+    ROOT,
+    largest_difference,
+    pid_behind,
+    sets,
+    spawn,
+    text_task,
+    wait_until,
+)
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds ranks through /proc")
 
@@ -19,7 +29,7 @@ def torchrun(*arguments):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher = [PYTHON, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     launcher += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", "transformer_cli"]
     return spawn(
         *arguments, *ON_CPU, program=launcher, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
@@ -27,7 +37,8 @@ def torchrun(*arguments):
 
 
 def ranks_of(launcher):
-    children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text()
+    pid = pid_behind(launcher)
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text()
     return sorted(map(int, children.split()))
 
 

@@ -16,7 +16,6 @@ from pathlib import Path
 import pytest
 from helpers import (
     JSON,
-    PROGRAM,
     QUICK,
     at_step,
     metrics_of,
@@ -149,7 +148,8 @@ def test_a_crash_at_any_write_of_an_extension_leaves_finished_weights(cli, monke
 
 
 def in_shell(redirection, *arguments):
-    command = f"{shlex.join([*PROGRAM, *map(str, arguments)])} {redirection}"
+    program = [sys.executable, "-m", "transformer_cli"]  # a true start, which sets up the streams
+    command = f"{shlex.join([*program, *map(str, arguments)])} {redirection}"
     return subprocess.run(["bash", "-c", command], capture_output=True, text=True)
 
 
