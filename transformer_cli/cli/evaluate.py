@@ -1,31 +1,30 @@
+"""`evaluate` scores a model's outputs, and `score` gives the likelihood of other outputs."""
+
 from collections.abc import Sequence
-from functools import partial
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from transformer_cli import limits
-from transformer_cli.cli.models import choose_model, loaded
+from transformer_cli.cli.models import loaded
 from transformer_cli.cli.options import (
     BatchSize,
     Beam,
-    Device,
     Format,
     FormatOption,
     LengthPenalty,
     MaxLength,
-    Member,
     ModelArgument,
+    ModelOptions,
     NoCache,
-    Overrides,
-    Plugins,
     SplitName,
-    Step,
-    Untrained,
     WithoutHeads,
+    with_model_options,
 )
 from transformer_cli.data.examples import Example
+from transformer_cli.data.readers import check_aligned
 from transformer_cli.data.splits import read_examples
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
@@ -35,14 +34,16 @@ from transformer_cli.evaluation import scoring
 from transformer_cli.evaluation.metrics import is_exact
 from transformer_cli.evaluation.mistakes import commonest_substitutions, worst_mistakes
 from transformer_cli.runs.files import check_can_write
-from transformer_cli.system.files import write_atomically
+from transformer_cli.system.files import read_lines, write_atomically
 from transformer_cli.views.console import json_line, progress_bar, show_json
 from transformer_cli.views.decoding import Caveats
-from transformer_cli.views.evaluation import show_evaluation, show_mistakes
+from transformer_cli.views.evaluation import show_evaluation, show_likelihoods, show_mistakes
 
 SAMPLES_PER_LENGTH = 200
+WINDOW = 2048  # pairs that `score` holds at once
 
 
+@with_model_options
 def evaluate(
     model: ModelArgument = "copy",
     split: Annotated[SplitName | None, Option(help="Which split.", show_default="valid")] = None,
@@ -70,12 +71,8 @@ def evaluate(
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
     without_heads: WithoutHeads = None,
-    untrained: Untrained = False,
-    step: Step = None,
-    member: Member = None,
-    overrides: Overrides = None,
-    plugins: Plugins = None,
-    device: Device = "auto",
+    *,
+    options: ModelOptions,
     format: FormatOption = Format.table,
 ) -> None:
     """Score a model: exact match, BLEU, chrF and error rates, also by length."""
@@ -90,11 +87,11 @@ def evaluate(
         raise InputError("--source and --reference go together.")
     if source and (split or lengths is not None):
         raise InputError("--source and --reference replace --split and --lengths.")
-    chosen = choose_model(model, overrides, untrained, step, member)
+    chosen = options.choose(model)
     if without_heads:
         chosen = chosen.alone("--without-head")
     if outputs:
-        given = filter(None, [source, *(reference or []), *(plugins or [])])
+        given = filter(None, [source, *(reference or []), *(options.plugins or [])])
         check_can_write(outputs, "--outputs", [*chosen.files_read(), *given])
 
     split = split or SplitName.valid
@@ -102,15 +99,16 @@ def evaluate(
         what = str(source)
         examples = read_examples(source, reference)[:samples]
     elif lengths is not None:
-        draw = partial(chosen.task.examples_of_length, split.value, samples or SAMPLES_PER_LENGTH)
-        examples = [example for length in _lengths(lengths) for example in draw(length)]
-        what = "generated sequences"
+        what, examples = "generated sequences", []
+        for length in _lengths(lengths):
+            count = samples or SAMPLES_PER_LENGTH
+            examples += chosen.task.examples_of_length(split.value, count, length)
     else:
         examples = chosen.examples(split.value, samples)
         what = f"the {split} split"
 
     with (
-        loaded(chosen, device, without_heads) as translator,
+        loaded(chosen, options.device, without_heads) as translator,
         progress_bar(len(examples), "line") as bar,
     ):
         decoded = decode_examples(translator, examples, search, bar.update)
@@ -155,3 +153,37 @@ def _lengths(text: str) -> list[int]:
     if lengths[0] < 1 or lengths[-1] > limits.SENTENCE_TOKENS:
         raise InputError(f"--lengths run from 1 to {limits.SENTENCE_TOKENS:,}.")
     return lengths
+
+
+@with_model_options
+def score(
+    model: ModelArgument,
+    source: Annotated[Path, Option(metavar="FILE", help="A sentence to a line.")],
+    reference: Annotated[Path, Option(metavar="FILE", help="The outputs to score, line by line.")],
+    *,
+    options: ModelOptions,
+    format: FormatOption = Format.table,
+) -> None:
+    """Show how likely the model finds given outputs, token by token."""
+    chosen = options.choose(model)
+    if chosen.run:
+        chosen.run.require_weights("score")
+    total = None
+    if source.is_file() and reference.is_file():  # a pipe can be read only once
+        total = sum(1 for _ in read_lines(source))
+        check_aligned(source, total, reference, sum(1 for _ in read_lines(reference)))
+    translator = chosen.load(options.device)
+
+    from transformer_cli.evaluation.likelihood import score_pairs
+
+    pairs = zip_longest(read_lines(source), read_lines(reference))
+    first = 1  # the number of the window's first line
+    with progress_bar(total, "line") as bar:
+        while window := list(islice(pairs, WINDOW)):
+            if None in window[-1]:
+                raise InputError(f"{source} and {reference} do not have equally many lines.")
+            results = score_pairs(translator, window, "line", first)
+            bar.clear()
+            show_likelihoods(results, first, format)
+            bar.update(len(window))
+            first += len(window)

@@ -1,6 +1,8 @@
+"""`export` writes a run for CTranslate2, and says how well the two agree."""
+
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -16,7 +18,11 @@ from transformer_cli.cli.options import (
 )
 from transformer_cli.decoding.ctranslate2_backend import check_installed
 from transformer_cli.errors import InputError, command_line
-from transformer_cli.views.console import show_commands, show_json
+from transformer_cli.views.console import facts, show, show_commands, show_json
+from transformer_cli.views.scores import SCORE_NAMES, score_text
+
+if TYPE_CHECKING:
+    from transformer_cli.export.exporter import Export
 
 
 class Quantization(StrEnum):
@@ -44,12 +50,25 @@ def export(
 
     from transformer_cli.export.converter import check_expressible
     from transformer_cli.export.exporter import export_run
-    from transformer_cli.views.export import show_export
 
     check_expressible(chosen.run.config.model, chosen.run.record.model_edits)
     result = export_run(chosen.load("cpu"), step, to, quantize.value if quantize else "float32")
     if format == "json":
         show_json(result)
         return
-    show_export(result)
+    _show_export(result)
     show_commands("\nNext, try:", [command_line("decode", to, *chosen.run.plugin_options)])
+
+
+def _show_export(export: "Export") -> None:
+    rows = [
+        ("folder", export.folder),
+        ("size", f"{export.bytes / 1e6:.1f} MB, {export.precision}"),
+        ("checked", f"the run's own output for {export.equal} of {export.compared} sentences"),
+    ]
+    if export.member is not None:
+        rows.append(("member", f"{export.member} of the ensemble, alone"))
+    for name, score in export.scores.items():
+        alone, together = score_text(name, score), score_text(name, export.ensemble_scores[name])
+        rows.append((SCORE_NAMES[name], f"{alone}, where the ensemble has {together}"))
+    show(facts(rows))

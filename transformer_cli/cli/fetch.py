@@ -1,3 +1,5 @@
+"""`fetch` downloads a public dataset, and says whose it is."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated

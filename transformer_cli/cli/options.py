@@ -1,10 +1,16 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from transformer_cli.cli.models import ChosenModel, choose_model
 
 
 class Format(StrEnum):
@@ -12,22 +18,11 @@ class Format(StrEnum):
     json = "json"
 
 
-class ComparisonFormat(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
-    markdown = "markdown"
-    latex = "latex"
-
-
 class SplitName(StrEnum):
     valid = "valid"
     test = "test"
 
 
-ConfigArgument = Annotated[
-    str, Argument(metavar="CONFIG", help="A YAML file, a shipped config or a file of pairs.")
-]
 ModelArgument = Annotated[
     str, Argument(metavar="MODEL", help="A run folder, or the config or file it was trained on.")
 ]
@@ -37,10 +32,6 @@ Overrides = Annotated[
 ]
 Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
 FormatOption = Annotated[Format, Option("--format", help="How to print the results.")]
-ComparisonFormatOption = Annotated[
-    ComparisonFormat,
-    Option("--format", metavar="FORMAT", help=f"One of {', '.join(ComparisonFormat)}."),
-]
 Untrained = Annotated[bool, Option("--untrained", help="Use fresh weights, built from the config.")]
 Plugins = Annotated[
     list[Path] | None,
@@ -59,13 +50,6 @@ WithoutHeads = Annotated[
         metavar="KIND:LAYER:HEAD",
         help="Switch that head off, as in cross:1:0. * means all. Repeatable.",
     ),
-]
-Features = Annotated[
-    str | None, Option("--features", metavar="TAGS", help='Tags for TEXT, as in "N;DAT;PL".')
-]
-Target = Annotated[
-    str | None,
-    Option("--target", metavar="TEXT", help="Have the decoder read this, not its own output."),
 ]
 Save = Annotated[Path | None, Option("--save", metavar="FILE", help="Also draw a PNG or SVG.")]
 
@@ -91,3 +75,42 @@ BatchSize = Annotated[int, Option("--batch-size", metavar="N", help="Sentences d
 NoCache = Annotated[
     bool, Option("--no-cache", help="Run the textbook loop, which redoes the whole prefix.")
 ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """The options of every command that loads a model."""
+
+    untrained: Untrained = False
+    step: Step = None
+    member: Member = None
+    overrides: Overrides = None
+    plugins: Plugins = None
+    device: Device = "auto"
+
+    def choose(self, model: str, needs_run: bool = True) -> ChosenModel:
+        return choose_model(
+            model, self.overrides, self.untrained, self.step, self.member, needs_run
+        )
+
+
+def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command with the parameter `options: ModelOptions`.
+
+    typer makes an option of each parameter. So it is shown the fields in the place of that one,
+    and their values are gathered again before the command runs.
+    """
+    shown: list[Parameter] = []
+    for parameter in signature(command).parameters.values():
+        if parameter.annotation is ModelOptions:
+            shown += signature(ModelOptions).parameters.values()
+        else:
+            shown.append(parameter)
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        gathered = {field.name: values.pop(field.name) for field in fields(ModelOptions)}
+        command(**values, options=ModelOptions(**gathered))
+
+    run.__signature__ = Signature(shown)  # type: ignore[attr-defined]
+    return run

@@ -1,19 +1,17 @@
+"""`report` writes what the other commands show as one page, to be shared."""
+
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from transformer_cli.cli.models import choose_model, refuse_sentence_as_model
+from transformer_cli.cli.models import refuse_sentence_as_model
 from transformer_cli.cli.options import (
-    Device,
     Format,
     FormatOption,
-    Member,
     ModelArgument,
-    Overrides,
-    Plugins,
-    Step,
-    Untrained,
+    ModelOptions,
+    with_model_options,
 )
 from transformer_cli.errors import InputError
 from transformer_cli.limits import REPORTED_SENTENCES
@@ -21,18 +19,15 @@ from transformer_cli.system.files import write_atomically
 from transformer_cli.views.console import note, show, show_json, visible
 
 
+@with_model_options
 def report(
     model: ModelArgument = "copy",
     texts: Annotated[
         list[str] | None, Argument(metavar="TEXT", help="The sentences whose attention it shows.")
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
-    untrained: Untrained = False,
-    step: Step = None,
-    member: Member = None,
-    overrides: Overrides = None,
-    plugins: Plugins = None,
-    device: Device = "auto",
+    *,
+    options: ModelOptions,
     format: FormatOption = Format.table,
 ) -> None:
     """Write one HTML page with scores, curves, errors, masks and attention."""
@@ -46,10 +41,10 @@ def report(
             f"A report is limited to {REPORTED_SENTENCES} sentences, none of them empty."
         )
     refuse_sentence_as_model("report", model, texts)
-    chosen = choose_model(model, overrides, untrained, step, member)
+    chosen = options.choose(model)
     if chosen.run:
         chosen.run.require_weights("report")
-    translator = chosen.load(device)
+    translator = chosen.load(options.device)
 
     from transformer_cli.inspection.report import SCORED_EXAMPLES, read_report
     from transformer_cli.views.html import report_page
@@ -60,8 +55,11 @@ def report(
         note(f"The report has no validation examples. {error.message}")
         examples = []
     run = translator.run
-    weights = "untrained" if not run else "kept" if step is None else f"step {step:,}"
-    name = run.path.resolve().name if run else Path(model).stem
+    if run:
+        name = run.path.resolve().name
+        weights = "kept" if options.step is None else f"step {options.step:,}"
+    else:
+        name, weights = Path(model).stem, "untrained"
     title = name if weights == "kept" else f"{name}, {weights}"
     page = report_page(read_report(translator, weights, texts, examples), title).encode()
     write_atomically(out, page)

@@ -1,22 +1,121 @@
-"""Trains a sweep's points, each in a `train` process of its own."""
+"""A sweep: its runs are all checked first, and then each is trained by a `train` process."""
 
+import hashlib
+import json
+import math
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from transformer_cli import limits
 from transformer_cli.config.recipe import Recipe
-from transformer_cli.errors import Interrupted
-from transformer_cli.experiments.grid import Point
-from transformer_cli.runs.claiming import BUSY, Busy, is_locked
+from transformer_cli.errors import InputError, Interrupted, excerpt
+from transformer_cli.runs.claiming import BUSY, Busy, check_out_folder, is_locked
+from transformer_cli.runs.files import is_run
+from transformer_cli.runs.folder import Run
+from transformer_cli.runs.lookup import set_options
+from transformer_cli.runs.matching import WantedRun
+from transformer_cli.runs.parents import ParentRun
 from transformer_cli.system.stopping import stop_on_signals
+from transformer_cli.tasks.preparing import prepare, settings_for
 
+COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[{]*[\]}])")
+LONGEST_FOLDER_NAME = 120
 POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Point:
+    folder: Path
+    arguments: list[str]  # those of the `train` command that makes it
+    finished: bool
+
+
+def plan_sweep(
+    recipe: Recipe,
+    grid: Sequence[str],
+    seeds: int,
+    out: Path,
+    options: Sequence[str],
+    parent: ParentRun | None,
+) -> list[Point]:
+    """`options` are passed on to each `train`."""
+    axes = _axes(grid, recipe.overrides)
+    if (size := seeds * math.prod(map(len, axes))) > limits.SWEEP_RUNS:
+        raise InputError(f"That makes {size:,} runs, above the limit of {limits.SWEEP_RUNS:,}.")
+    if is_run(out) or out.is_file():
+        raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
+    options = [*options, *(["--from", str(parent.run.path)] if parent else [])]
+    parent_record = parent.record if parent else None
+    earlier_runs = _runs_in(out)
+    points: dict[Path, Point] = {}
+    seen: dict[str, Sequence[str]] = {}
+    for choice in product(*axes):
+        variant = recipe.with_overrides(choice)
+        settings = settings_for(variant)
+        if (earlier := seen.setdefault(json.dumps(settings, sort_keys=True), choice)) is not choice:
+            raise InputError(f"--grid: {' '.join(choice)} is the same as {' '.join(earlier)}.")
+        prepare(variant, parent.inheritance if parent else None)
+        if settings["train.threads"] == "auto":  # rounding follows the threads, so fix them
+            variant = variant.with_overrides(["train.threads=1"])
+        for seed in range(settings["seed"], settings["seed"] + seeds):
+            seeded = variant.with_overrides([f"seed={seed}"])
+            folder = out / _folder_name([*choice, f"seed={seed}"])
+            if not is_run(folder):  # another grid may have trained it, under another name
+                folder = _folder_of(WantedRun.of(seeded, parent_record), earlier_runs) or folder
+            wanted = WantedRun.of(seeded, parent_record, checks_files=False)
+            if run := check_out_folder(folder, wanted):
+                run.task.check_unchanged()
+            arguments = ["train", recipe.name, *set_options(seeded.overrides), "--out", str(folder)]
+            points[folder] = Point(folder, [*arguments, *options], bool(run and run.record.result))
+    return list(points.values())
+
+
+def _runs_in(folder: Path) -> list[Run]:
+    runs = []
+    for path in sorted(folder.glob("*/")):
+        with suppress(InputError):  # a damaged run matters only if a point needs its folder
+            runs.append(Run.open(path))
+    return runs
+
+
+def _folder_of(wanted: WantedRun, runs: Sequence[Run]) -> Path | None:
+    same_seed = (run for run in runs if run.config.seed == wanted.settings["seed"])
+    return next((run.path for run in same_seed if not wanted.mismatch(run)), None)
+
+
+def _axes(grid: Sequence[str], overrides: Sequence[str]) -> list[list[str]]:
+    """For each key, its `key=value` settings. Sorted, so the options' order names no folder."""
+    axes: dict[str, list[str]] = {}
+    fixed = {override.partition("=")[0].strip() for override in overrides}
+    for option in grid:
+        key, _, text = (part.strip() for part in option.partition("="))
+        values = [value.strip() for value in COMMA_OUTSIDE_BRACKETS.split(text)]
+        if not key or not all(values):
+            raise InputError(f"--grid {excerpt(option)}: expected key=a,b as in model.heads=2,4.")
+        if key == "seed":
+            raise InputError("--grid cannot vary the seed. Use --seeds N.")
+        if key in axes or key in fixed:
+            raise InputError(f"{excerpt(key)} is given twice in --grid and --set.")
+        axes[key] = [f"{key}={value}" for value in values]
+    return [axes[key] for key in sorted(axes)]
+
+
+def _folder_name(settings: Sequence[str]) -> str:
+    name = ",".join(settings)
+    safe = re.sub(r"[^a-z0-9_=,.+-]", "_", name.lower())[-LONGEST_FOLDER_NAME:]
+    if safe == name:
+        return name
+    return f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 class Outcome(NamedTuple):

@@ -1,9 +1,11 @@
-"""The decorators with which a plug-in gives its parts names that a config can choose."""
+"""Running the files that `--plugin` names, and the decorators with which they name their parts."""
 
 import inspect
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 from transformer_cli.errors import InputError, excerpt
@@ -11,6 +13,29 @@ from transformer_cli.provenance import registry
 from transformer_cli.tasks.puzzles import PUZZLES, Puzzle
 
 Part = TypeVar("Part", bound=Callable[..., Any])
+
+
+def load_plugins(paths: Sequence[Path]) -> None:
+    for path in dict.fromkeys(paths):
+        if not path.is_file():
+            raise InputError(f"--plugin: there is no file {path}.")
+        before = dict(registry.PARTS)
+        _run_file(path.resolve())
+        # A run records the file by the name that the user gave, so that its hints can be pasted.
+        for part, file in registry.PARTS.items():
+            if file is not before.get(part):
+                registry.PARTS[part] = file._replace(name=str(path))
+
+
+def _run_file(path: Path) -> None:
+    registry.FILES.add(path)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # so that it can import the files beside it
+    module = ModuleType(f"plugin_{len(registry.FILES)}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    # Not through importlib, whose cache misses an edit made within the same second.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
 
 
 def register_task(name: str) -> Callable[[Part], Part]:

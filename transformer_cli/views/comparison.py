@@ -1,24 +1,39 @@
-"""Groups of runs side by side, with their learning curves."""
+"""Groups of runs side by side: with their learning curves, or as a table to paste elsewhere."""
 
+import csv
+import io
 import math
+import re
 import sys
+from collections.abc import Sequence
 from string import ascii_letters
 
 from rich.text import Text
 
-from transformer_cli.experiments.compare import Comparison, Group
-from transformer_cli.views.comparison_tables import (
-    COLUMNS,
-    as_csv,
-    as_latex,
-    as_markdown,
-    describe_settings,
-    p_value_text,
-    spread_text,
-)
-from transformer_cli.views.console import console, note, show, show_json, table
+from transformer_cli.data.tables.writing import as_csv_text
+from transformer_cli.experiments.compare import Comparison, Group, Statistic
+from transformer_cli.views.console import console, note, show, show_json, table, visible
 
-TEXT_FORMATS = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
+# Each score's heading, scale and decimals.
+COLUMNS = {
+    "exact_match": ("exact %", 100, 1),
+    "bleu": ("BLEU", 1, 1),
+    "chrf": ("chrF", 1, 1),
+    "wer": ("WER %", 100, 1),
+    "cer": ("CER %", 100, 1),
+    "loss": ("loss", 1, 3),
+    "train_seconds": ("seconds", 1, 1),
+}
+LATEX_ESCAPES = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "±": r"$\pm$",
+}
 COLOURS = ("cyan", "magenta", "green", "orange", "blue", "red")
 MOST_CURVES = 12
 MOST_TICKS = 7
@@ -32,12 +47,13 @@ def show_comparison(comparison: Comparison, format: str) -> None:
     for names, cause in comparison.incomparable:
         columns = ", ".join(COLUMNS[name][0].removesuffix(" %") for name in names)
         note(f"Do not compare these columns between groups: {columns}. {cause}.")
+    writers = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
     if format == "json":
         for group in groups:
             if group.scores:
                 show_json(_record(group, comparison))
-    elif format in TEXT_FORMATS:
-        sys.stdout.write(TEXT_FORMATS[format](comparison))
+    elif format in writers:
+        sys.stdout.write(writers[format](comparison))
     else:
         _show_table(comparison)
         if any(group.curve for group in groups):
@@ -62,8 +78,7 @@ def _record(group: Group, comparison: Comparison) -> dict[str, object]:
 def _show_table(comparison: Comparison) -> None:
     groups, names = comparison.groups, comparison.columns
     headings = ["runs", *(COLUMNS[name][0] for name in names)]
-    rows = table("", "settings", *headings, numbers=headings)
-    rows.padding = (0, 1, 0, 0)
+    rows = table("", "settings", *headings, numbers=headings, compact=True)
     widest = max(len(label) for group in groups for label in describe_settings(group))
     rows.columns[1].min_width = min(24, widest)
     for index, group in enumerate(groups):
@@ -103,3 +118,87 @@ def _show_curves(comparison: Comparison) -> None:
     show(Text.from_ansi(figure.build().string().rstrip("\n"), no_wrap=True))
     if len(comparison.groups) > MOST_CURVES:
         show(f"Only the first {MOST_CURVES} groups are drawn. --save draws them all.")
+
+
+def describe_settings(group: Group) -> list[str]:
+    state = [] if group.scores else [f"{group.folders[0]}, unfinished"]
+    return [visible(label) for label in [*group.labels, *state]] or ["(as configured)"]
+
+
+def spread_text(name: str, statistic: Statistic | None) -> str:
+    if statistic is None:
+        return ""
+    mean = _number(name, statistic.mean)
+    return mean if statistic.std is None else f"{mean} ±{_number(name, statistic.std)}"
+
+
+def p_value_text(value: float | None) -> str:
+    if value is None:
+        return ""
+    return "p<0.001" if value < 0.001 else f"p={value:.3f}"
+
+
+def as_csv(comparison: Comparison) -> str:
+    """For a spreadsheet, so each number has a cell to itself, unscaled as in JSON."""
+    groups = [group for group in comparison.groups if group.scores]
+    rows: list[dict[str, object]] = []
+    for group in groups:
+        settings = dict(label.split("=", 1) for label in group.labels)
+        row: dict[str, object] = {key: as_csv_text(value) for key, value in settings.items()}
+        row["runs"] = len(group.folders)
+        for name in filter(group.scores.get, comparison.columns):
+            score = group.scores[name]
+            row |= {name: score.mean, f"{name}_std": score.std}
+            row |= {f"{name}_p": group.p_values[name]} if name in group.p_values else {}
+            row |= {f"{name}_seed_{n}": v for n, v in zip(group.seeds, score.values, strict=True)}
+        rows.append(row)
+    text = io.StringIO()
+    names = dict.fromkeys(name for row in rows for name in row)
+    writer = csv.DictWriter(text, names, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def as_markdown(comparison: Comparison) -> str:
+    def line(cells: Sequence[str]) -> str:
+        escaped = (re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", cell) for cell in cells)
+        return f"| {' | '.join(escaped)} |\n"
+
+    headings, *rows = _cells(comparison)
+    rule = "|---|" + "---:|" * (len(headings) - 1) + "\n"
+    return line(headings) + rule + "".join(map(line, rows))
+
+
+def as_latex(comparison: Comparison) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(cell.translate(str.maketrans(LATEX_ESCAPES)) for cell in cells) + r" \\"
+
+    headings, *rows = _cells(comparison)
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(headings) - 1)}}}"
+    lines = [begin, r"\hline", line(headings), r"\hline", *map(line, rows), r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _cells(comparison: Comparison) -> list[list[str]]:
+    """The headings, and a row for each group. The first score is also given seed by seed."""
+    names, groups = comparison.columns, [group for group in comparison.groups if group.scores]
+    main = "bleu" if "bleu" in names else names[0]
+    has_seeds = any(len(group.seeds) > 1 for group in groups)
+    rows = [["settings", "runs", *(COLUMNS[name][0] for name in names)]]
+    rows[0] += [f"{COLUMNS[main][0]} by seed"] if has_seeds else []
+    for group in groups:
+        row = [", ".join(describe_settings(group)), str(len(group.folders))]
+        for name in names:
+            test = p_value_text(group.p_values.get(name))
+            row.append(spread_text(name, group.scores.get(name)) + (f" ({test})" if test else ""))
+        if has_seeds:
+            values = group.scores[main].values if main in group.scores else []
+            row.append(", ".join(_number(main, value) for value in values))
+        rows.append(row)
+    return rows
+
+
+def _number(name: str, value: float) -> str:
+    _, scale, decimals = COLUMNS[name]
+    return f"{value * scale:.{decimals}f}"

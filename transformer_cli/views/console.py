@@ -3,8 +3,7 @@
 import json
 import re
 import sys
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, Never
@@ -17,7 +16,12 @@ from tqdm import tqdm
 
 from transformer_cli.errors import CliError
 
-DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+UNSAFE_CHARACTER = re.compile(
+    r"[\x00-\x1f\x7f-\x9f]"  # control characters
+    r"|[\u2028\u2029]"  # line and paragraph separators
+    r"|[\u202a-\u202e\u2066-\u2069]"  # overrides of the writing direction
+    r"|[\ud800-\udfff]"  # surrogates, which stand for bytes that were not UTF-8
+)
 
 
 class _Console(Console):
@@ -31,15 +35,7 @@ def console(stderr: bool = False) -> Console:
 
 def visible(text: object) -> str:
     """Spells out the characters that would steer the terminal or break a line."""
-    if str(text).isprintable():
-        return str(text)
-    return "".join(
-        ascii(character)[1:-1]
-        if unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
-        or character in DIRECTION_OVERRIDES
-        else character
-        for character in str(text)
-    )
+    return UNSAFE_CHARACTER.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def as_columns(source: str) -> str:
@@ -61,6 +57,13 @@ def json_line(record: Any) -> str:
 
 def show_json(record: Any) -> None:
     sys.stdout.write(json_line(record))
+
+
+def show_as(format: str, record: Any, view: Callable[[Any], None]) -> None:
+    if format == "json":
+        show_json(record)
+    else:
+        view(record)
 
 
 def show_commands(heading: str, commands: Iterable[str]) -> None:
@@ -93,12 +96,13 @@ def progress_bar(total: int | None, unit: str, is_wanted: bool = True) -> "tqdm[
     return tqdm(total=total, unit=unit, leave=False, delay=0.5, disable=None if is_wanted else True)
 
 
-def table(*columns: str, numbers: Iterable[str] = ()) -> Table:
+def table(*columns: str, numbers: Sequence[str] = (), compact: bool = False) -> Table:
     """Cells fold onto more lines and are never cut. `numbers` names the right-aligned columns."""
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="bold")
-    numeric = set(numbers)
+    if compact:
+        result.padding = (0, 1, 0, 0)
     for column in columns:
-        result.add_column(column, overflow="fold", justify="right" if column in numeric else "left")
+        result.add_column(column, overflow="fold", justify="right" if column in numbers else "left")
     return result
 
 

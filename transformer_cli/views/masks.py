@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from transformer_cli.inspection.masks import Masks
-from transformer_cli.inspection.verify import TOLERANCE, Check
+from transformer_cli.inspection.masks import TOLERANCE, Check, Masks
 from transformer_cli.views.console import show, table
 from transformer_cli.views.grids import MASKED, OPEN, Grid, Grids, label, mask_cells
 
@@ -40,8 +39,7 @@ def show_causal_mask(mask: Sequence[Sequence[int]]) -> None:
 
 
 def show_checks(checks: Sequence[Check]) -> None:
-    results = table("change", "watch", "should", "moved", "", numbers=["moved"])
-    results.padding = (0, 1, 0, 0)
+    results = table("change", "watch", "should", "moved", "", numbers=["moved"], compact=True)
     for check in checks:
         failure = "BLOCKED" if check.should_move else "LEAK"
         results.add_row(

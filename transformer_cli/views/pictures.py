@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from transformer_cli.errors import InputError, install_command
 from transformer_cli.experiments.compare import Comparison
 from transformer_cli.system.files import write_atomically
-from transformer_cli.views.comparison_tables import describe_settings
+from transformer_cli.views.comparison import describe_settings
 from transformer_cli.views.console import note
 from transformer_cli.views.grids import label
 

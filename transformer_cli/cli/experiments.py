@@ -1,0 +1,165 @@
+"""`compare` sets runs side by side, and `sweep` first trains them."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from transformer_cli.cli.models import check_device, choose_model, choose_parent
+from transformer_cli.cli.options import (
+    Beam,
+    Device,
+    LengthPenalty,
+    Overrides,
+    Plugins,
+    Save,
+    SplitName,
+)
+from transformer_cli.config.recipe import read_recipe
+from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.streaming import decode_examples
+from transformer_cli.errors import InputError, WorkError, command_line
+from transformer_cli.experiments.compare import compare_runs, gather_runs
+from transformer_cli.experiments.splits import Decoding, on_split
+from transformer_cli.experiments.sweep import plan_sweep, run_points
+from transformer_cli.runs.files import RUNS
+from transformer_cli.runs.folder import Run
+from transformer_cli.runs.provenance import other_code
+from transformer_cli.views.comparison import show_comparison
+from transformer_cli.views.console import counted, note
+from transformer_cli.views.pictures import check_can_save, save_curves
+
+
+class Metric(StrEnum):
+    exact_match = "exact_match"
+    chrf = "chrf"
+    bleu = "bleu"
+    wer = "wer"
+    cer = "cer"
+    loss = "loss"
+    train_loss = "train_loss"
+
+
+class ComparisonFormat(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    markdown = "markdown"
+    latex = "latex"
+
+
+ComparisonFormatOption = Annotated[
+    ComparisonFormat, Option(metavar="FORMAT", help=f"One of {', '.join(ComparisonFormat)}.")
+]
+
+
+def compare(
+    paths: Annotated[list[Path], Argument(metavar="RUN", help="Runs, or folders of runs.")],
+    metric: Annotated[
+        Metric | None,
+        Option(metavar="NAME", help=f"What the curves follow: {', '.join(Metric)}."),
+    ] = None,
+    split: Annotated[
+        SplitName | None, Option(help="Decode this split, and test the differences.")
+    ] = None,
+    beam: Beam = Search.beam,
+    length_penalty: LengthPenalty = None,
+    save: Save = None,
+    plugins: Plugins = None,
+    device: Device = "auto",
+    format: ComparisonFormatOption = ComparisonFormat.table,
+) -> None:
+    """Compare runs, with means and deviations over seeds."""
+    search = Search(beam=beam, length_penalty=length_penalty)
+    if not split and (search != Search() or device != "auto"):
+        raise InputError("--beam and --device are for --split. Without it, nothing is decoded.")
+    if save:
+        check_can_save(save)
+    runs = gather_runs(paths)
+    for run in runs:
+        if not run.record.result:
+            note(f"{run.path} is unfinished, so it has a curve but no scores.")
+    finished = [run for run in runs if run.record.result]
+    if not finished and (split or format != "table"):
+        raise InputError("There is no finished run to compare.")
+    comparison = compare_runs(runs, metric)
+    if split:
+        counted = [run for run in finished if str(run.path) not in comparison.repeats]
+        decodings = _decode_split(counted, split, search, device)
+        comparison = on_split(comparison, split, search.beam, decodings)
+    show_comparison(comparison, format)
+    if save:
+        save_curves(comparison, save)
+
+
+def _decode_split(
+    runs: Sequence[Run], split: SplitName, search: Search, device: str
+) -> dict[str, Decoding]:
+    """By folder. Every run is checked before any is decoded."""
+    for run in runs:
+        if difference := other_code(run.record):
+            raise InputError(f"--split cannot score {run.path}: {difference}.")
+    models = {str(run.path): choose_model(str(run.path.absolute()), []) for run in runs}
+    examples = {folder: model.examples(split.value, None) for folder, model in models.items()}
+    penalties = {run.record.result.length_penalty for run in runs if run.record.result}
+    if search.beam > 1 and search.length_penalty is None and len(penalties) > 1:
+        listed = ", ".join(f"{penalty:g}" for penalty in sorted(penalties))
+        note(f"Each run has its own length penalty ({listed}). --length-penalty gives them one.")
+    decodings = {}
+    for folder, model in models.items():
+        outputs = decode_examples(model.load(device), examples[folder], search)
+        decodings[folder] = Decoding(examples[folder], outputs, model.task.is_tokenized)
+    return decodings
+
+
+def sweep(
+    config: Annotated[
+        str, Argument(metavar="CONFIG", help="A YAML file, a shipped config or a file of pairs.")
+    ],
+    grid: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="Values to try. Repeatable.")
+    ] = None,
+    seeds: Annotated[int, Option(metavar="N", min=1, help="Seeds for each point.")] = 3,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Its folder.", show_default="runs/CONFIG-sweep")
+    ] = None,
+    jobs: Annotated[int, Option(metavar="N", min=1, help="Runs that train at once.")] = 1,
+    parent: Annotated[
+        str | None, Option("--from", metavar="RUN", help="Fine-tune that run at every point.")
+    ] = None,
+    list_only: Annotated[
+        bool, Option("--list", help="Print each run's train command, and train nothing.")
+    ] = False,
+    overrides: Overrides = None,
+    plugins: Plugins = None,
+    device: Device = "auto",
+    format: ComparisonFormatOption = ComparisonFormat.table,
+) -> None:
+    """Train a grid of settings over seeds, and compare them."""
+    out = out or RUNS / f"{Path(config).stem}-sweep"
+    recipe = read_recipe(config, overrides or [])
+    options = [] if device == "auto" else ["--device", device]
+    options += [word for path in plugins or [] for word in ("--plugin", str(path))]
+    points = plan_sweep(recipe, grid or [], seeds, out, options, choose_parent(parent))
+    if list_only:
+        for point in points:
+            print(command_line(*point.arguments))
+        return
+    check_device(device)
+    missing = [point for point in points if not point.finished]
+    note(f"{counted(len(points), 'run')} in {out}, {len(missing)} still to train.")
+    failed = []
+    for number, (point, failure) in enumerate(run_points(missing, recipe, jobs, note), start=1):
+        state = f"failed: {' '.join(failure.split())}" if failure else "done"
+        note(f"[{number}/{len(missing)}] {point.folder.name} {state}")
+        if failure:
+            failed.append(point)
+    if runs := [Run.open(point.folder) for point in points if point not in failed]:
+        show_comparison(compare_runs(runs), format)
+    if failed:
+        raise WorkError(
+            f"{len(failed)} of {counted(len(points), 'run')} failed:",
+            *(command_line(*point.arguments) for point in failed),
+        )
