@@ -19,7 +19,6 @@ from transformer_cli.cli.options import (
     ModelArgument,
     ModelOptions,
     NoCache,
-    SplitName,
     WithoutHeads,
     with_model_options,
 )
@@ -35,6 +34,7 @@ from transformer_cli.evaluation.metrics import is_exact
 from transformer_cli.evaluation.mistakes import commonest_substitutions, worst_mistakes
 from transformer_cli.runs.files import check_can_write
 from transformer_cli.system.files import read_lines, write_atomically
+from transformer_cli.tasks.task import SplitName
 from transformer_cli.views.console import json_line, progress_bar, show_json
 from transformer_cli.views.decoding import Caveats
 from transformer_cli.views.evaluation import show_evaluation, show_likelihoods, show_mistakes
@@ -94,7 +94,7 @@ def evaluate(
         given = filter(None, [source, *(reference or []), *(options.plugins or [])])
         check_can_write(outputs, "--outputs", [*chosen.files_read(), *given])
 
-    split = split or SplitName.valid
+    split = split or "valid"
     if source and reference:
         what = str(source)
         examples = read_examples(source, reference)[:samples]
@@ -102,9 +102,9 @@ def evaluate(
         what, examples = "generated sequences", []
         for length in _lengths(lengths):
             count = samples or SAMPLES_PER_LENGTH
-            examples += chosen.task.examples_of_length(split.value, count, length)
+            examples += chosen.task.examples_of_length(split, count, length)
     else:
-        examples = chosen.examples(split.value, samples)
+        examples = chosen.examples(split, samples)
         what = f"the {split} split"
 
     with (

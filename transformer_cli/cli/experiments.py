@@ -1,22 +1,13 @@
 """`compare` sets runs side by side, and `sweep` first trains them."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from typer import Argument, Option
 
 from transformer_cli.cli.models import check_device, choose_model, choose_parent
-from transformer_cli.cli.options import (
-    Beam,
-    Device,
-    LengthPenalty,
-    Overrides,
-    Plugins,
-    Save,
-    SplitName,
-)
+from transformer_cli.cli.options import Beam, Device, LengthPenalty, Overrides, Plugins, Save
 from transformer_cli.config.recipe import read_recipe
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
@@ -27,31 +18,16 @@ from transformer_cli.experiments.sweep import plan_sweep, run_points
 from transformer_cli.runs.files import RUNS
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.provenance import other_code
+from transformer_cli.tasks.task import SplitName
 from transformer_cli.views.comparison import show_comparison
 from transformer_cli.views.console import counted, note
 from transformer_cli.views.pictures import check_can_save, save_curves
 
-
-class Metric(StrEnum):
-    exact_match = "exact_match"
-    chrf = "chrf"
-    bleu = "bleu"
-    wer = "wer"
-    cer = "cer"
-    loss = "loss"
-    train_loss = "train_loss"
-
-
-class ComparisonFormat(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
-    markdown = "markdown"
-    latex = "latex"
-
-
+Metric = Literal["exact_match", "chrf", "bleu", "wer", "cer", "loss", "train_loss"]
+ComparisonFormat = Literal["table", "json", "csv", "markdown", "latex"]
 ComparisonFormatOption = Annotated[
-    ComparisonFormat, Option(metavar="FORMAT", help=f"One of {', '.join(ComparisonFormat)}.")
+    ComparisonFormat,
+    Option(metavar="FORMAT", help=f"One of {', '.join(get_args(ComparisonFormat))}."),
 ]
 
 
@@ -59,7 +35,7 @@ def compare(
     paths: Annotated[list[Path], Argument(metavar="RUN", help="Runs, or folders of runs.")],
     metric: Annotated[
         Metric | None,
-        Option(metavar="NAME", help=f"What the curves follow: {', '.join(Metric)}."),
+        Option(metavar="NAME", help=f"What the curves follow: {', '.join(get_args(Metric))}."),
     ] = None,
     split: Annotated[
         SplitName | None, Option(help="Decode this split, and test the differences.")
@@ -69,7 +45,7 @@ def compare(
     save: Save = None,
     plugins: Plugins = None,
     device: Device = "auto",
-    format: ComparisonFormatOption = ComparisonFormat.table,
+    format: ComparisonFormatOption = "table",
 ) -> None:
     """Compare runs, with means and deviations over seeds."""
     search = Search(beam=beam, length_penalty=length_penalty)
@@ -102,7 +78,7 @@ def _decode_split(
         if difference := other_code(run.record):
             raise InputError(f"--split cannot score {run.path}: {difference}.")
     models = {str(run.path): choose_model(str(run.path.absolute()), []) for run in runs}
-    examples = {folder: model.examples(split.value, None) for folder, model in models.items()}
+    examples = {folder: model.examples(split, None) for folder, model in models.items()}
     penalties = {run.record.result.length_penalty for run in runs if run.record.result}
     if search.beam > 1 and search.length_penalty is None and len(penalties) > 1:
         listed = ", ".join(f"{penalty:g}" for penalty in sorted(penalties))
@@ -135,7 +111,7 @@ def sweep(
     overrides: Overrides = None,
     plugins: Plugins = None,
     device: Device = "auto",
-    format: ComparisonFormatOption = ComparisonFormat.table,
+    format: ComparisonFormatOption = "table",
 ) -> None:
     """Train a grid of settings over seeds, and compare them."""
     out = out or RUNS / f"{Path(config).stem}-sweep"

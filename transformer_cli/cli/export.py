@@ -1,8 +1,7 @@
 """`export` writes a run for CTranslate2, and says how well the two agree."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -25,15 +24,11 @@ if TYPE_CHECKING:
     from transformer_cli.export.exporter import Export
 
 
-class Quantization(StrEnum):
-    int8 = "int8"
-
-
 def export(
     model: ModelArgument,
     to: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
     quantize: Annotated[
-        Quantization | None, Option(help="Smaller and faster, and some outputs change.")
+        Literal["int8"] | None, Option(help="Smaller and faster, and some outputs change.")
     ] = None,
     step: Step = None,
     member: Member = None,
@@ -52,7 +47,7 @@ def export(
     from transformer_cli.export.exporter import export_run
 
     check_expressible(chosen.run.config.model, chosen.run.record.model_edits)
-    result = export_run(chosen.load("cpu"), step, to, quantize.value if quantize else "float32")
+    result = export_run(chosen.load("cpu"), step, to, quantize or "float32")
     if format == "json":
         show_json(result)
         return

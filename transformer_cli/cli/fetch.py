@@ -1,8 +1,7 @@
 """`fetch` downloads a public dataset, and says whose it is."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -12,15 +11,10 @@ from transformer_cli.errors import command_line
 from transformer_cli.views.console import counted, facts, note, show, show_commands, show_json
 
 
-class DatasetName(StrEnum):
-    multi30k = "multi30k"
-    scan = "scan"
-    g2p = "g2p"
-    inflection = "inflection"
-
-
 def fetch(
-    name: Annotated[DatasetName, Argument(help="The dataset.")],
+    name: Annotated[
+        Literal["multi30k", "scan", "g2p", "inflection"], Argument(help="The dataset.")
+    ],
     to: Annotated[
         Path | None, Option(metavar="DIR", help="Its folder.", show_default="data/NAME")
     ] = None,

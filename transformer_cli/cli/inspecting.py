@@ -1,8 +1,7 @@
 """The commands that look inside a model: at its attention, reasons, masks and shapes."""
 
 from dataclasses import asdict
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -32,13 +31,7 @@ Features = Annotated[str | None, Option(metavar="TAGS", help='Tags for TEXT, as 
 Target = Annotated[
     str | None, Option(metavar="TEXT", help="Have the decoder read this, not its own output.")
 ]
-
-
-class Kind(StrEnum):
-    encoder = "encoder"
-    decoder = "decoder"
-    cross = "cross"
-    pointer = "pointer"
+Kind = Literal["encoder", "decoder", "cross", "pointer"]
 
 
 @with_model_options

@@ -18,11 +18,6 @@ class Format(StrEnum):
     json = "json"
 
 
-class SplitName(StrEnum):
-    valid = "valid"
-    test = "test"
-
-
 ModelArgument = Annotated[
     str, Argument(metavar="MODEL", help="A run folder, or the config or file it was trained on.")
 ]

@@ -7,6 +7,7 @@ import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ def read_overrides(overrides: Sequence[str]) -> Layer:
         origin = f"--set {excerpt(override, 60)}"
         if not key or not text or key == "extends":
             raise InputError(f"{origin}: expected a config key and a value, as in train.steps=300.")
+        # Only a list or a mapping is read as YAML. Any other text is the value as it stands.
         node = _compose(text, origin) if text[0] in "[{" else None
         node = node or yaml.ScalarNode("", text)
         layer = {k: setting for k, setting in layer.items() if not k.startswith(f"{key}.")}
@@ -71,11 +73,13 @@ def read_overrides(overrides: Sequence[str]) -> Layer:
 
 def resolved(layer: Layer, variables: Mapping[str, str]) -> Layer:
     """With each `${name}` of a declared variable replaced, and then each path anchored."""
-    return {
-        key: Setting(_resolved(key, own.value, own, variables), own.origin) if own.folder else own
-        for key, own in layer.items()
-        if not key.startswith("vars.")
-    }
+    result: Layer = {}
+    for key, setting in layer.items():
+        if not key.startswith("vars."):
+            if setting.folder:
+                setting = Setting(_resolved(key, setting.value, setting, variables), setting.origin)
+            result[key] = setting
+    return result
 
 
 def _check_size(text: str, name: str) -> None:
@@ -83,6 +87,7 @@ def _check_size(text: str, name: str) -> None:
         raise InputError(f"{name}: a config is limited to {limits.CONFIG_CHARACTERS:,} characters.")
 
 
+@lru_cache(maxsize=64)  # looking for a run reads the same files again and again
 def _compose(text: str, name: str) -> yaml.Node | None:
     _check_size(text, name)
     try:
@@ -111,6 +116,7 @@ def _check_depth(text: str, name: str) -> None:
 
 
 def _check_expansion(roots: list[yaml.Node], name: str) -> None:
+    """A few aliases of aliases can stand for billions of values, so they are counted as met."""
     nodes = [*roots]
     for node in nodes:
         if isinstance(node, yaml.MappingNode):
@@ -153,7 +159,8 @@ def _flatten(key: str, node: yaml.Node, file: str, origin: str) -> Iterator[tupl
     elif key.endswith(".files") and isinstance(node, yaml.SequenceNode):
         split = key.removesuffix(".files")
         parts = [_flatten(split, item, file, origin) for item in node.value]
-        yield key, Setting([{name: own.value for name, own in part} for part in parts], origin)
+        values = [{name: setting.value for name, setting in part} for part in parts]
+        yield key, Setting(values, origin)
     elif key in SECTIONS:
         example = next((known for known in KEYS if known.startswith(f"{key}.")), "vars.lang")
         raise InputError(f"{origin}: {key} is a section that holds keys, such as {example}.")
@@ -169,7 +176,8 @@ def _items(node: yaml.Node, key: str, origin: str, depth: int = 0) -> Any:
     """Only `columns` has a list inside its list, for several inputs."""
     if isinstance(node, yaml.ScalarNode):
         return node.value
-    if not isinstance(node, yaml.SequenceNode) or depth > key.endswith(".columns"):
+    deepest = 1 if key.endswith(".columns") else 0
+    if not isinstance(node, yaml.SequenceNode) or depth > deepest:
         raise InputError(f"{origin}: {key} takes a list of single values.")
     return [_items(item, key, origin, depth + 1) for item in node.value]
 
@@ -199,7 +207,7 @@ def _resolved(key: str, value: Any, setting: Setting, variables: Mapping[str, st
 
 
 def checked_path(text: str, origin: str) -> str:
-    if not text or any(c == "\0" or "\ud800" <= c <= "\udfff" for c in text):
+    if not text or re.search(r"[\0\ud800-\udfff]", text):  # a null, or a byte that was not UTF-8
         raise InputError(f"{origin}: {excerpt(text)} is not a path.")
     return text
 
@@ -207,10 +215,14 @@ def checked_path(text: str, origin: str) -> str:
 def _suggestion(key: str) -> str:
     """The same name in another section, or else a like name in this one."""
     section, _, name = key.lower()[:100].rpartition(".")
-    known = [k.rpartition(".") for k in [*KEYS, *SECTIONS, "extends"]]
-    siblings = {last: f"{first}{dot}{last}" for first, dot, last in known if first == section}
-    elsewhere = ["".join(parts) for parts in known if parts[2] == name]
-    alike = [siblings[last] for last in difflib.get_close_matches(name, siblings, n=1)]
-    if close := elsewhere or alike:
+    siblings, same_name = {}, []
+    for known in [*KEYS, *SECTIONS, "extends"]:
+        known_section, _, known_name = known.rpartition(".")
+        if known_section == section:
+            siblings[known_name] = known
+        if known_name == name:
+            same_name.append(known)
+    alike = [siblings[match] for match in difflib.get_close_matches(name, siblings, n=1)]
+    if close := same_name or alike:
         return f" Did you mean {siblings.get(name, close[0])}?"
     return " `transformer-cli configs --keys` lists the keys."

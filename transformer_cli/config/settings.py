@@ -97,4 +97,5 @@ def _checked(schema: type[SectionType], tree: Settings, section: str, name: str)
     if problem["type"] == "missing":
         raise InputError(f"{name}: {location} is needed, as in `train: pairs.tsv` under task.")
     cause = problem["msg"].removeprefix("Value error, ")
-    raise InputError(f"{name}: {f'{location}: ' if problem['loc'] else ''}{cause}.")
+    where = f"{name}: {location}" if problem["loc"] else name
+    raise InputError(f"{where}: {cause}.")

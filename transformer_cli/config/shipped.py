@@ -22,7 +22,8 @@ def example_plugin() -> str:
 
 def documented_keys() -> list[list[str]]:
     """The rows of the manual's tables of keys: the key, its two defaults and its meaning."""
-    page = re.sub(r"\[([^]]+)\]\([^)]+\)|`", r"\1", (_ROOT / "docs/configs.md").read_text("utf-8"))
+    page = (_ROOT / "docs/configs.md").read_text("utf-8").replace("`", "")
+    page = re.sub(r"\[([^]]+)\]\([^)]+\)", r"\1", page)  # a link becomes its text
     rows = [line.strip("| ").split(" | ") for line in page.splitlines() if line.startswith("| ")]
     return [row for row in rows if len(row) == 4 and row[0] != "key"]
 

@@ -37,6 +37,7 @@ def baselines_of(examples: Sequence[Example], task: Task) -> Baselines:
 
 
 def _exact_match(outputs: Sequence[str], examples: Sequence[Example]) -> float:
-    pairs = zip(outputs, examples, strict=True)
-    right = sum(canonical(output) in map(canonical, own.references) for output, own in pairs)
+    right = 0
+    for output, example in zip(outputs, examples, strict=True):
+        right += canonical(output) in map(canonical, example.references)
     return right / len(examples)

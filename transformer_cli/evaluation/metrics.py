@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from statistics import mean, median
 from typing import Any, Protocol, Self
 
@@ -35,12 +36,14 @@ class Metrics:
 
     @classmethod
     def suiting(cls, references: References, is_tokenized: bool) -> Self:
-        texts = [canonical(text) for own in references for text in own]
+        """BLEU counts runs of four words, so it says nothing about shorter texts."""
+        texts = [canonical(text) for choices in references for text in choices]
         tokenizer = "none" if is_tokenized else _tokenizer_for_script("".join(texts))
         words = [word for text in texts for word in text.split()] or [""]
         if tokenizer in ("zh", "char"):
-            is_long = median(map(len, texts)) >= 2 * BLEU_ORDER
-            return cls(tokenizer, ("exact_match", *["bleu"] * is_long, "chrf", "cer"))
+            if median(map(len, texts)) < 2 * BLEU_ORDER:
+                return cls(tokenizer, ("exact_match", "chrf", "cer"))
+            return cls(tokenizer, ("exact_match", "bleu", "chrf", "cer"))
         length = median(len(text.split()) for text in texts)
         if length > 1 and mean(map(len, words)) <= LONGEST_SYMBOL:
             return cls(tokenizer, ("exact_match", "wer"))  # phonemes or digits, between spaces
@@ -60,7 +63,7 @@ class Metrics:
         self, results: Sequence[Scored], references: References, names: Collection[str] = SCORES
     ) -> dict[str, float]:
         outputs = [canonical(result.output) for result in results]
-        wanted = [[*map(canonical, own)] for own in references]
+        wanted = [[canonical(text) for text in choices] for choices in references]
         ways: dict[str, Callable[[], float]] = {
             "exact_match": lambda: sum(map(is_exact, results, wanted)) / len(results),
             "bleu": lambda: self.sacrebleu["bleu"].corpus_score(outputs, streams(wanted)).score,
@@ -77,10 +80,7 @@ def is_exact(result: Scored, references: Sequence[str]) -> bool:
 
 def streams(references: References) -> list[list[str | None]]:
     """As sacrebleu wants them: [reference][example], with None where an example has fewer."""
-    most = max(map(len, references))
-    return [
-        [own[index] if index < len(own) else None for own in references] for index in range(most)
-    ]
+    return [list(stream) for stream in zip_longest(*references)]
 
 
 def _error_rate(
@@ -89,11 +89,13 @@ def _error_rate(
     """The edits that turn each output into its nearest reference, over those references' length."""
     from rapidfuzz.distance import Levenshtein
 
-    nearest = [
-        min((Levenshtein.distance(units(output), units(text)), len(units(text))) for text in own)
-        for output, own in zip(outputs, references, strict=True)
-    ]
-    return sum(edits for edits, _ in nearest) / max(1, sum(length for _, length in nearest))
+    all_edits = all_lengths = 0
+    for output, choices in zip(outputs, references, strict=True):
+        got, wanted = units(output), map(units, choices)
+        edits, length = min((Levenshtein.distance(got, text), len(text)) for text in wanted)
+        all_edits += edits
+        all_lengths += length
+    return all_edits / max(1, all_lengths)
 
 
 def _tokenizer_for_script(text: str) -> str:

@@ -42,7 +42,7 @@ def spans(output: str, references: Sequence[str]) -> list[Span]:
     parts: list[Span] = []
     for edit in Levenshtein.opcodes(got, wanted):
         text, is_wrong = separator.join(got[edit.src_start : edit.src_end]), edit.tag != "equal"
-        if parts and parts[-1].is_wrong and is_wrong:
+        if parts and parts[-1].is_wrong and is_wrong:  # two edits in a row are one span
             text = separator.join(filter(None, [parts.pop().text, text]))
         elif parts:
             parts.append(Span(separator, False))

@@ -24,9 +24,9 @@ def p_values(
     tests = [_test(*pair, references, metrics) for pair in zip(baselines, others, strict=False)]
     values = {}
     for name in TESTED_SCORES:
-        gains = [test[name][0] for test in tests]
+        gains, chances = zip(*(test[name] for test in tests), strict=True)
         agree = min(gains) > 0 or max(gains) < 0
-        values[name] = max(test[name][1] for test in tests) if agree else 1.0
+        values[name] = max(chances) if agree else 1.0
     return values
 
 
@@ -57,8 +57,11 @@ def _test(
     gained, lost = changes.count(1), changes.count(-1)
     results = {"exact_match": (float(gained - lost), mcnemar(gained, lost))}
 
-    systems = [(str(n), [canonical(r.output) for r in o]) for n, o in enumerate([baseline, other])]
-    wanted = streams([[*map(canonical, own)] for own in references])
+    systems = [
+        ("baseline", [canonical(result.output) for result in baseline]),
+        ("other", [canonical(result.output) for result in other]),
+    ]
+    wanted = streams([[canonical(text) for text in choices] for choices in references])
     _, scores = PairedTest(systems, metrics.sacrebleu, wanted, test_type="bs")()  # type: ignore[arg-type]
     del scores["System"]
     for name, (first, second) in zip(metrics.sacrebleu, scores.values(), strict=True):

@@ -48,6 +48,10 @@ class Comparison:
     split: str | None = None  # None for the scores that training recorded
     beam: int = 1
 
+    @property
+    def finished(self) -> list[Group]:
+        return [group for group in self.groups if group.scores]
+
 
 def gather_runs(paths: Sequence[Path]) -> list[Run]:
     """Each path is a run, or a folder with runs directly inside it."""
@@ -62,12 +66,41 @@ def gather_runs(paths: Sequence[Path]) -> list[Run]:
 
 def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
     """`metric` is the one that the learning curves follow."""
-    results = [run.record.result for run in runs if run.record.result]
-    columns = [name for name in SCORES if any(name in own.telling_scores for own in results)]
-    suits_chrf = results and all("chrf" in own.telling_scores for own in results)
+    finished = [run for run in runs if run.record.result]
+    telling = [run.record.result.telling_scores for run in runs if run.record.result]
+    columns = [name for name in SCORES if any(name in names for names in telling)]
+    suits_chrf = finished and all("chrf" in names for names in telling)
     metric = metric or ("chrf" if suits_chrf else "exact_match")
 
-    by_treatment: dict[str, dict[int, Run]] = defaultdict(dict)  # and then by seed
+    grouped_runs, repeats = _grouped(runs)
+    treatments = [_treatment(group[0]) for group in grouped_runs]
+    if _differs("data", treatments):  # the paths then help to tell which is which
+        files = [only_files(group[0].settings) for group in grouped_runs]
+        treatments = [paths | rest for paths, rest in zip(files, treatments, strict=True)]
+    keys = dict.fromkeys(key for treatment in treatments for key in treatment)
+    differing = [key for key in keys if _differs(key, treatments)]
+    labelled = _keys_to_label(differing, treatments, runs)
+
+    groups = [
+        Group(
+            settings={key: treatment.get(key) for key in differing},
+            labels=[_label(key, treatment, treatments) for key in labelled if key in treatment],
+            folders=[str(run.path) for run in group],
+            seeds=[run.config.seed for run in group],
+            scores=_scores(group),
+            curve=_curve(group, metric),
+        )
+        for treatment, group in zip(treatments, grouped_runs, strict=True)
+    ]
+    if finished and not any(group.curve for group in groups):
+        raise InputError(f"None of these runs recorded {metric}.")
+    incomparable = list(_incomparable(finished, columns))
+    return Comparison(groups, metric, [*columns, "loss", "train_seconds"], incomparable, repeats)
+
+
+def _grouped(runs: Sequence[Run]) -> tuple[list[list[Run]], dict[str, str]]:
+    """The runs of each treatment, in order of seed, and those that only repeat another."""
+    by_treatment: dict[str, dict[int, Run]] = defaultdict(dict)
     repeats = {}
     for run in runs:
         state = "" if run.record.result else str(run.path)  # an unfinished run stands alone
@@ -76,30 +109,8 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
             repeats[str(run.path)] = str(by_seed[run.config.seed].path)
         else:
             by_seed[run.config.seed] = run
-    alike = [[by_seed[seed] for seed in sorted(by_seed)] for by_seed in by_treatment.values()]
-    treatments = [_treatment(own[0]) for own in alike]
-    if _differs("data", treatments):  # the paths then help to tell which is which
-        files = [only_files(own[0].settings) for own in alike]
-        treatments = [paths | rest for paths, rest in zip(files, treatments, strict=True)]
-    keys = dict.fromkeys(key for treatment in treatments for key in treatment)
-    differing = [key for key in keys if _differs(key, treatments)]
-    telling = _telling_keys(differing, treatments, runs)
-
-    groups = [
-        Group(
-            settings={key: treatment.get(key) for key in differing},
-            labels=[f"{k}={_brief(k, treatment, treatments)}" for k in telling if k in treatment],
-            folders=[str(run.path) for run in own],
-            seeds=[run.config.seed for run in own],
-            scores=_scores(own),
-            curve=_curve(own, metric),
-        )
-        for treatment, own in zip(treatments, alike, strict=True)
-    ]
-    if results and not any(group.curve for group in groups):
-        raise InputError(f"None of these runs recorded {metric}.")
-    incomparable = [*_incomparable([run for run in runs if run.record.result], columns)]
-    return Comparison(groups, metric, [*columns, "loss", "train_seconds"], incomparable, repeats)
+    groups = [[by_seed[seed] for seed in sorted(by_seed)] for by_seed in by_treatment.values()]
+    return groups, repeats
 
 
 def _treatment(run: Run) -> Settings:
@@ -123,7 +134,7 @@ def _treatment(run: Run) -> Settings:
     return settings
 
 
-def _telling_keys(
+def _keys_to_label(
     keys: list[str], treatments: Sequence[Settings], runs: Sequence[Run]
 ) -> list[str]:
     """With `vars`, the data and what `auto` made of it follow from them, and need no label."""
@@ -135,14 +146,18 @@ def _telling_keys(
 
 
 def _incomparable(runs: Sequence[Run], scores: list[str]) -> Iterator[tuple[list[str], str]]:
+    """Columns that do not measure the same thing in all of these finished runs, and why."""
+
     def vary(trait: Callable[[Run], object]) -> bool:
         return any(trait(run) != trait(runs[0]) for run in runs)
 
     def examples(run: Run) -> object:
         result = run.record.result
-        count = result and (result.valid.examples if result.valid else result.validation_examples)
-        is_by_fold = run.config.train.folds > 1 and not (result and result.valid)
-        return run.record.data_digests.get("valid") or run.config.task, count, is_by_fold
+        assert result
+        data = run.record.data_digests.get("valid") or run.config.task
+        count = result.valid.examples if result.valid else result.validation_examples
+        is_by_fold = run.config.train.folds > 1 and not result.valid
+        return data, count, is_by_fold
 
     if vary(examples):
         yield [*scores, "loss"], "The runs were validated on different examples"
@@ -153,26 +168,24 @@ def _incomparable(runs: Sequence[Run], scores: list[str]) -> Iterator[tuple[list
         yield ["bleu"], "The references were tokenised in different ways"
 
 
-def _brief(key: str, treatment: Settings, treatments: Sequence[Settings]) -> object:
-    """Of a path, only the part in which it differs from the others."""
+def _label(key: str, treatment: Settings, treatments: Sequence[Settings]) -> str:
+    """A path is shown without the folders that it shares with those of the other groups."""
     if not key.startswith(tuple(f"task.{split}." for split in SPLITS)):
-        return treatment[key]
-    values = [leaf for other in treatments if key in other for leaf in _leaves(other[key])]
-    folders = [Path(value).parent.parts for value in values]
-    shared = sum(
-        1 for _ in takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False))
-    )
-    return " ".join(str(Path(*Path(leaf).parts[shared:])) for leaf in _leaves(treatment[key]))
+        return f"{key}={treatment[key]}"
+    every_path = _paths_in([other[key] for other in treatments if key in other])
+    by_depth = zip(*(path.parent.parts for path in every_path), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, by_depth)))
+    endings = [str(Path(*path.parts[shared:])) for path in _paths_in(treatment[key])]
+    return f"{key}={' '.join(endings)}"
 
 
-def _leaves(value: object) -> list[str]:
+def _paths_in(value: object) -> list[Path]:
+    """A split's setting may be one path, a list of them, or a list of whole splits."""
     if isinstance(value, dict):
         value = [value.get(name) or [] for name in ("file", "source", "target", "files")]
-    return (
-        [leaf for item in value for leaf in _leaves(item)]
-        if isinstance(value, list)
-        else [str(value)]
-    )
+    if isinstance(value, list):
+        return [path for item in value for path in _paths_in(item)]
+    return [Path(str(value))]
 
 
 def _differs(key: str, treatments: Sequence[Settings]) -> bool:
@@ -181,8 +194,10 @@ def _differs(key: str, treatments: Sequence[Settings]) -> bool:
 
 def _scores(runs: Sequence[Run]) -> dict[str, Statistic]:
     results = [run.record.result for run in runs if run.record.result]
-    rows = list(map(_recorded_scores, results))
-    names = [name for name in rows[0] if all(name in row for row in rows)] if rows else []
+    if not results:
+        return {}
+    rows = [_recorded_scores(result) for result in results]
+    names = [name for name in rows[0] if all(name in row for row in rows)]
     return {name: statistic([row[name] for row in rows]) for name in names}
 
 

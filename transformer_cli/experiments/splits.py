@@ -28,21 +28,22 @@ def on_split(
 ) -> Comparison:
     groups: list[Group] = []
     columns: set[str] = set()
-    finished = [group for group in comparison.groups if group.scores]
-    decodings = [_of_group(group, by_folder) for group in finished]
-    for index, (group, own) in enumerate(zip(finished, decodings, strict=True)):
-        first = next(n for n, other in enumerate(decodings) if other[0].content == own[0].content)
-        references = [example.references for example in own[0].examples]
-        metrics = Metrics.suiting(references, decodings[first][0].is_tokenized)
+    decodings = [_of_group(group, by_folder) for group in comparison.finished]
+    contents = [seeds[0].content for seeds in decodings]
+    for index, (group, seeds) in enumerate(zip(comparison.finished, decodings, strict=True)):
+        baseline = contents.index(contents[index])  # the first group with the same examples
+        references = [example.references for example in seeds[0].examples]
+        metrics = Metrics.suiting(references, decodings[baseline][0].is_tokenized)
         columns.update(metrics.telling)
 
-        rows = [metrics.scores(seed.outputs, references) for seed in own]
+        outputs = [seed.outputs for seed in seeds]
+        rows = [metrics.scores(of_seed, references) for of_seed in outputs]
         scores = {name: statistic([row[name] for row in rows]) for name in SCORES}
         group = replace(group, scores=scores | {"train_seconds": group.scores["train_seconds"]})
-        if first != index:
-            baselines = [seed.outputs for seed in decodings[first]]
-            tests = p_values(baselines, [seed.outputs for seed in own], references, metrics)
-            group = replace(group, p_values=tests, tested_against=first)
+        if baseline != index:
+            baseline_outputs = [seed.outputs for seed in decodings[baseline]]
+            tests = p_values(baseline_outputs, outputs, references, metrics)
+            group = replace(group, p_values=tests, tested_against=baseline)
         groups.append(group)
 
     return replace(

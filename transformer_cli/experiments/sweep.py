@@ -14,7 +14,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 from transformer_cli import limits
 from transformer_cli.config.recipe import Recipe
@@ -50,7 +49,8 @@ def plan_sweep(
 ) -> list[Point]:
     """`options` are passed on to each `train`."""
     axes = _axes(grid, recipe.overrides)
-    if (size := seeds * math.prod(map(len, axes))) > limits.SWEEP_RUNS:
+    size = seeds * math.prod(map(len, axes))
+    if size > limits.SWEEP_RUNS:
         raise InputError(f"That makes {size:,} runs, above the limit of {limits.SWEEP_RUNS:,}.")
     if is_run(out) or out.is_file():
         raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
@@ -58,13 +58,15 @@ def plan_sweep(
     parent_record = parent.record if parent else None
     earlier_runs = _runs_in(out)
     points: dict[Path, Point] = {}
-    seen: dict[str, Sequence[str]] = {}
+    spellings: dict[str, str] = {}
     for choice in product(*axes):
         variant = recipe.with_overrides(choice)
         settings = settings_for(variant)
-        if (earlier := seen.setdefault(json.dumps(settings, sort_keys=True), choice)) is not choice:
-            raise InputError(f"--grid: {' '.join(choice)} is the same as {' '.join(earlier)}.")
-        prepare(variant, parent.inheritance if parent else None)
+        meaning = json.dumps(settings, sort_keys=True)
+        if meaning in spellings:
+            raise InputError(f"--grid: {' '.join(choice)} is the same as {spellings[meaning]}.")
+        spellings[meaning] = " ".join(choice)
+        prepare(variant, parent.inheritance if parent else None)  # only to check its data
         if settings["train.threads"] == "auto":  # rounding follows the threads, so fix them
             variant = variant.with_overrides(["train.threads=1"])
         for seed in range(settings["seed"], settings["seed"] + seeds):
@@ -111,16 +113,12 @@ def _axes(grid: Sequence[str], overrides: Sequence[str]) -> list[list[str]]:
 
 
 def _folder_name(settings: Sequence[str]) -> str:
+    """One that any file system takes. If that meant changing it, a hash keeps it distinct."""
     name = ",".join(settings)
     safe = re.sub(r"[^a-z0-9_=,.+-]", "_", name.lower())[-LONGEST_FOLDER_NAME:]
     if safe == name:
         return name
     return f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-
-
-class Outcome(NamedTuple):
-    point: Point
-    failure: str | None
 
 
 class _Job:
@@ -134,54 +132,52 @@ class _Job:
             stderr=self.log,
         )
 
-    def outcome(self) -> Outcome:
+    def wait(self) -> str | None:
+        """Why it failed, if it did."""
         with self.log:
             status = self.process.wait()
             self.log.seek(0)
             _, _, error = self.log.read().partition("Error: ")
-        return Outcome(self.point, (error.strip() or f"exit status {status}") if status else None)
+        if status == 0:
+            return None
+        return error.strip() or f"exit status {status}"
 
 
 def run_points(
     points: Sequence[Point], recipe: Recipe, jobs: int, tell: Callable[[str], None]
-) -> Iterator[Outcome]:
-    """Each gets the config as it is now, whatever becomes of its files meanwhile."""
-    with tempfile.TemporaryDirectory() as folder:
-        frozen = Path(folder, "recipe.json")
-        frozen.write_text(replace(recipe, overrides=[]).to_json(), "utf-8")
-        yield from _run(points, frozen, jobs, tell)
-
-
-def _run(
-    points: Sequence[Point], frozen: Path, jobs: int, tell: Callable[[str], None]
-) -> Iterator[Outcome]:
+) -> Iterator[tuple[Point, str | None]]:
+    """Gives each point as it ends, and why it failed, if it did."""
     waiting = deque(points)
     running: list[_Job] = []
-    awaited: list[Point] = []
-    with stop_on_signals() as stop:
+    awaited: list[Point] = []  # those of which the user has been told that they are busy
+    with tempfile.TemporaryDirectory() as folder, stop_on_signals() as stop:
+        # Each job gets the config as it is now, whatever becomes of its files meanwhile.
+        frozen = Path(folder, "recipe.json")
+        frozen.write_text(replace(recipe, overrides=[]).to_json(), "utf-8")
         try:
             while (waiting or running) and not stop.signal:
                 for job in [job for job in running if job.process.poll() is not None]:
                     running.remove(job)
-                    outcome = job.outcome()
+                    failure = job.wait()
                     # A run that outlived a killed sweep may hold the folder: wait for it.
-                    if outcome.failure and BUSY in outcome.failure:
+                    if failure and BUSY in failure:
                         waiting.append(job.point)
                     else:
-                        yield outcome
+                        yield job.point, failure
                 if waiting and len(running) < jobs:
-                    if is_locked(waiting[0].folder):
-                        if waiting[0] not in awaited:
-                            awaited.append(waiting[0])
-                            tell(f"Waiting: {Busy(waiting[0].folder).message}")
-                        waiting.rotate(-1)
+                    point = waiting.popleft()
+                    if is_locked(point.folder):
+                        waiting.append(point)
+                        if point not in awaited:
+                            awaited.append(point)
+                            tell(f"Waiting: {Busy(point.folder).message}")
                     else:
-                        running.append(_Job(waiting.popleft(), frozen))
+                        running.append(_Job(point, frozen))
                 time.sleep(POLL_SECONDS)
         finally:
             for job in running:
                 job.process.terminate()
             for job in running:
-                job.outcome()
+                job.wait()
     if stop.signal:
         raise Interrupted(stop.signal, "The sweep is stopped. The same command goes on with it.")

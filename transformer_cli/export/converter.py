@@ -24,28 +24,28 @@ EXPRESSIBLE: dict[str, tuple[object, ...]] = {
     "activation": ("relu",),
     "neighbours": (False,),
     "window": (0,),
-    **dict.fromkeys(["residuals", "scale_attention", "causal_mask", "padding_mask"], (True,)),
+    "residuals": (True,),
+    "scale_attention": (True,),
+    "causal_mask": (True,),
+    "padding_mask": (True,),
     "cross_attention": (True,),
 }
 
 
 def check_expressible(config: ModelConfig, edits: dict[str, str]) -> None:
-    for name, values in EXPRESSIBLE.items():
-        if (value := getattr(config, name)) not in values:
-            raise InputError(
-                f"CTranslate2 cannot express model.{name}={str(value).lower()}. To export, train "
-                f"again with {' '.join(_remedies(config))}."
-            )
+    unlike = [name for name, values in EXPRESSIBLE.items() if getattr(config, name) not in values]
+    if unlike:
+        first = _setting(unlike[0], getattr(config, unlike[0]))
+        remedies = " ".join(f"--set {_setting(name, EXPRESSIBLE[name][0])}" for name in unlike)
+        raise InputError(
+            f"CTranslate2 cannot express {first}. To export, train again with {remedies}."
+        )
     if edits := edits or edited_files():
         raise InputError(f"CTranslate2 runs only the stock model, not {describe_edits(edits)}.")
 
 
-def _remedies(config: ModelConfig) -> list[str]:
-    return [
-        f"--set model.{name}={str(values[0]).lower()}"
-        for name, values in EXPRESSIBLE.items()
-        if getattr(config, name) not in values
-    ]
+def _setting(name: str, value: object) -> str:
+    return f"model.{name}={str(value).lower()}"
 
 
 @torch.no_grad()
@@ -69,6 +69,7 @@ def convert(translator: Translator, folder: Path, precision: str) -> None:
         table.weight = ours.embeddings.table.weight.detach().numpy()
         theirs.scale_embeddings = config.scale_embeddings
         if hasattr(theirs, "position_encodings"):
+            # The engine takes a table, which is what our scheme adds to zeros.
             zeros = torch.zeros(longest, config.d_model)
             added = ours.embeddings.positions.add_to(zeros, torch.arange(longest))
             theirs.position_encodings.encodings = added.numpy()
@@ -105,6 +106,7 @@ def _layer(spec: Any, layer: Any) -> None:
 
 
 def _linear(spec: Any, *parts: nn.Linear) -> None:
+    """The engine makes one product of maps that read the same input, so they are stacked."""
     spec.weight = torch.cat([part.weight for part in parts]).numpy()
     spec.bias = torch.cat([part.bias for part in parts]).numpy()
 

@@ -62,6 +62,7 @@ def export_run(translator: Translator, step: int | None, folder: Path, precision
         _move_into_place(draft, place)
     size = sum(path.stat().st_size for path in place.iterdir())
     equal = sum(ours.ids == theirs.ids for ours, theirs in zip(expected, found, strict=True))
+    # A snapshot has no recorded scores.
     alone, together = _scores_beside_the_ensemble(translator) if step is None else ({}, {})
     member = translator.member
     return Export(str(folder), precision, size, len(requests), equal, member, alone, together)
@@ -73,9 +74,10 @@ def _scores_beside_the_ensemble(
     result = translator.run and translator.run.record.result
     if not result or translator.member is None:
         return {}, {}
-    own, whole = result.member_scores[translator.member], result.scores
-    names = result.telling_scores
-    return {n: getattr(own, n) for n in names}, {n: getattr(whole, n) for n in names}
+    member_scores = result.member_scores[translator.member]
+    alone = {name: getattr(member_scores, name) for name in result.telling_scores}
+    together = {name: getattr(result.scores, name) for name in result.telling_scores}
+    return alone, together
 
 
 def _greedy_outputs(backend: Backend, requests: Sequence[Request]) -> list[Hypothesis]:

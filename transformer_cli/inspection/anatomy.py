@@ -1,15 +1,14 @@
 """A model's parameters by part, the shapes along a forward pass, and its position signal."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from transformer_cli.data.batches import Batch, make_batch
 from transformer_cli.decoding.translator import Translator
-from transformer_cli.inspection.recording import watch_forward
+from transformer_cli.inspection.recording import recording_outputs, watch_forward
 from transformer_cli.inspection.sentences import sample_pairs
 from transformer_cli.model.transformer import Transformer
 
@@ -67,21 +66,14 @@ def _part_of(name: str, model: Transformer, parameter: Tensor) -> str:
         kind = "positions" if "positions" in path else "embeddings"
         is_shared = side == "encoder" and parameter is model.decoder.embeddings.table.weight
         return "shared embeddings" if is_shared else f"{side} {kind}"
-    return f"{side} {next((BLOCKS[step] for step in path if step in BLOCKS), 'layer norms')}"
+    block = next((BLOCKS[step] for step in path if step in BLOCKS), "layer norms")
+    return f"{side} {block}"
 
 
 def _shapes(model: Transformer, batch: Batch) -> list[Shape]:
-    outputs: dict[str, Tensor] = {}
-
-    def keep_as(name: str) -> Callable[[nn.Module, object, Tensor], None]:
-        return lambda _module, _inputs, output: outputs.update({name: output})
-
-    hooks = [part.register_forward_hook(keep_as(name)) for name, part in model.named_modules()]
-    try:
-        first = {kind: layers[0] for kind, layers in watch_forward(model, batch).items()}
-    finally:
-        for hook in hooks:
-            hook.remove()
+    with recording_outputs(model) as outputs:
+        calls = watch_forward(model, batch)
+    first = {kind: layers[0] for kind, layers in calls.items()}  # later layers have its shapes
     shapes = []
 
     def add(name: str, tensor: Tensor, axes: str, *parts: str) -> None:
@@ -116,9 +108,8 @@ def _position_signal(translator: Translator) -> PositionSignal | None:
     count = min(max(translator.lengths.positions, 2), MOST_POSITIONS)
     positions = torch.arange(count, device=device)
     added = scheme.add_to(torch.zeros(1, count, sizes.d_model, device=device), positions)[0]
-    order = scheme.self_order(
-        torch.ones(1, 1, 1, count, dtype=torch.bool, device=device), positions
-    )
+    nothing_masked = torch.ones(1, 1, 1, count, dtype=torch.bool, device=device)
+    order = scheme.self_order(nothing_masked, positions)
     ones = torch.ones(count, sizes.d_model // sizes.heads, device=device)
     if added.any():
         title, axes, values = "the vector added at each position", ("position", "dimension"), added

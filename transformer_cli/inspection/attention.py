@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from transformer_cli import limits
 from transformer_cli.data.batches import Batch, make_batch
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
@@ -90,37 +89,39 @@ class Attention:
 
     def maps(self, kind: str, layer: int | None, head: int | None) -> Iterator[AttentionMap]:
         """A map for each head of a chosen layer, or else for each layer."""
-        queries, keys = self.labels(kind)
         for number, heads in enumerate(self.narrowed(kind, layer, head), start=layer or 0):
-            if layer is None and head is None:
-                shown = {"mean of heads": heads.mean(dim=0)}
+            if kind == "pointer":
+                yield self._map(kind, "the pointer", heads[0])
+            elif layer is None and head is None:
+                yield self._map(kind, f"layer {number}, mean of heads", heads.mean(dim=0))
             else:
-                shown = {f"head {n}": weights for n, weights in enumerate(heads, start=head or 0)}
-            for name, weights in shown.items():
-                rows = zip(weights.tolist(), self.masks[kind].tolist(), strict=True)
-                cells = [
-                    [w if seen else None for w, seen in zip(*row, strict=True)] for row in rows
-                ]
-                if kind == "pointer":
-                    notes = ["copied" if chance > 0.5 else "generated" for chance in self.copied]
-                    yield AttentionMap("the pointer", queries, keys, cells, notes)
-                else:
-                    yield AttentionMap(f"layer {number}, {name}", queries, keys, cells, [])
+                for index, weights in enumerate(heads, start=head or 0):
+                    yield self._map(kind, f"layer {number}, head {index}", weights)
+
+    def notes(self, kind: str) -> list[str]:
+        """On each query. Only the pointer has any."""
+        chances = self.copied if kind == "pointer" else []
+        return ["copied" if chance > 0.5 else "generated" for chance in chances]
+
+    def _map(self, kind: str, title: str, weights: Tensor) -> AttentionMap:
+        cells = weights.tolist()
+        for query, key in (self.masks[kind] == 0).nonzero().tolist():
+            cells[query][key] = None
+        return AttentionMap(title, *self.labels(kind), cells, self.notes(kind))
 
 
 @torch.inference_mode()
-def read_attention(
-    translator: Translator, text: str, target: str | None, longest: int = limits.INSPECTED_TOKENS
-) -> Attention:
+def read_attention(translator: Translator, text: str, target: str | None) -> Attention:
     """The decoder reads `target`, or else the model's own greedy output."""
-    return attention_over(translator, text, reading_of(translator, text, target, longest))
+    return attention_over(translator, text, reading_of(translator, text, target))
 
 
 @torch.inference_mode()
 def attention_over(translator: Translator, text: str, reading: Reading) -> Attention:
     preprocessor, model, source = translator.preprocessor, translator.model, reading.source
     batch = make_batch([reading.pair], translator.device)
-    weights, masks, copied = {}, {}, list[float]()
+    weights, masks = {}, {}
+    copied: list[float] = []
     for kind, layers in watch_forward(model, batch).items():
         weights[kind] = torch.cat([layer.weights for layer in layers])
         masks[kind] = layers[0].mask.expand_as(layers[0].weights)[0, 0]

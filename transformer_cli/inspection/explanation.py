@@ -6,7 +6,6 @@ experiment: change one thing, in the input or by a forward hook, and see what ha
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import torch
@@ -17,6 +16,7 @@ from transformer_cli.data.batches import Batch, make_batch
 from transformer_cli.decoding.steppers import mean_of
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.inspection.heads import all_heads, switched_off
+from transformer_cli.inspection.recording import recording_outputs
 from transformer_cli.inspection.sentences import Reading, reading_of
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.text.tokenizers import END, UNKNOWN
@@ -67,13 +67,14 @@ def explain(
     log_probs = model(*batch.inputs)
     usual = _of_labels(log_probs, labels)[0]
 
+    # Each experiment is a row of a batch, and a batch has as many as fit in memory.
     widest = max(log_probs.size(2), model.config.heads * reading.pair.width)
     rows = max(1, MOST_CELLS // (reading.pair.width * widest))
     when_hidden = torch.cat(list(_with_each_token_hidden(model, batch, labels, rows)))
     when_off = torch.cat(list(_with_each_head_off(model, batch, labels, rows)))
     effects = (usual - when_off).sum(dim=1).tolist()
     heads = [
-        HeadEffect(*own, effect) for own, effect in zip(all_heads(model), effects, strict=True)
+        HeadEffect(*head, effect) for head, effect in zip(all_heads(model), effects, strict=True)
     ]
 
     preprocessor = translator.preprocessor
@@ -101,6 +102,7 @@ def _with_each_token_hidden(
     one_hot = torch.eye(batch.source.size(1), dtype=torch.bool, device=labels.device)[:-1]
     first = UNKNOWN + 1  # of the ordinary tokens
     ordinary = model.encoder.embeddings.table.num_embeddings - first
+    # A token's stand-ins lie at even distances from it, round the ordinary tokens.
     shifts = [max(1, ordinary * n // (STAND_INS + 1)) for n in range(1, STAND_INS + 1)]
     for is_hidden in one_hot.split(rows):
         source, *others = _repeated(batch, len(is_hidden))
@@ -129,23 +131,18 @@ def _predictions_by_layer(
 ) -> list[list[Prediction]]:
     """The logit lens: what the model would write if the decoder ended at that layer."""
     model, predictions = translator.model, []
-    for vectors in _layer_outputs(model, batch):
-        last_layer = model.decoder.layers[-1]
+    with recording_outputs(model) as outputs:
+        model(*batch.inputs)
+    last_layer = model.decoder.layers[-1]
+    for number in range(len(model.decoder.layers)):
+        vectors = outputs[f"decoder.layers.{number}"]
+        # What a hook returns replaces the layer's output.
         with last_layer.register_forward_hook(lambda *_, early=vectors: early):
             log_probs = model(*batch.inputs)[0, :, END:]  # a search never writes <pad> or <s>
         best = log_probs.max(dim=1)
         tokens = translator.preprocessor.target_names((best.indices + END).tolist(), reading.source)
         predictions.append(list(map(Prediction, tokens, best.values.exp().tolist())))
     return predictions
-
-
-def _layer_outputs(model: Transformer, batch: Batch) -> list[Tensor]:
-    outputs: list[Tensor] = []
-    with ExitStack() as hooks:
-        for layer in model.decoder.layers:
-            hooks.enter_context(layer.register_forward_hook(lambda *call: outputs.append(call[2])))
-        model(*batch.inputs)
-    return outputs
 
 
 def _repeated(batch: Batch, rows: int) -> list[Tensor]:

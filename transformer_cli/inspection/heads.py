@@ -42,9 +42,13 @@ def heads_named(model: Transformer, names: Iterable[str]) -> set[Head]:
                 f"`without_head` is {excerpt(name)}, but takes KIND:LAYER:HEAD, as in cross:1:0 or "
                 "encoder:*:*. The kinds are encoder, decoder and cross."
             )
-        wanted = [int(part) if part.isdecimal() else part for part in parts.groups()]
+        kind, layer, number = parts.groups()
         matches = {
-            h for h in heads if all(w in ("*", own) for w, own in zip(wanted, h, strict=True))
+            head
+            for head in heads
+            if kind in ("*", head.kind)
+            and (layer == "*" or int(layer) == head.layer)
+            and (number == "*" or int(number) == head.head)
         }
         if not matches:
             last = {head.kind: f"{head.kind}:{head.layer}:{head.head}" for head in heads}

@@ -1,6 +1,6 @@
 """The masks that the model's attention receives for a padded batch, and a test that they work."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -17,6 +17,7 @@ TOLERANCE = 1e-4  # above fp32 rounding, which other amounts of padding bring ab
 PADDING = 2  # added to every sentence, so that even the longest has some to test
 MORE_PADDING = 7
 MOST_POSITIONS = 24  # from which the future is changed
+MOVE, STAY = True, False  # what the watched outputs should do
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def verify_masks(translator: Translator, pairs: Sequence[Pair]) -> list[Check]:
     """
     trial = _Trial(translator, pairs)
     return [
-        trial.future_tokens(),
+        *trial.future_tokens(),
         *trial.padding_content(),
         *trial.padding_amount(),
         *trial.visible_tokens(),
@@ -93,65 +94,62 @@ class _Trial:
         self.model, self.pairs, self.device = translator.model, pairs, translator.device
         self.batch = make_batch(pairs, self.device, PADDING)
         self.memory, self.output = self._run(self.batch)
-        self.source_position, self.target_position = (
-            torch.arange(tokens.size(1), device=self.device).expand_as(tokens)
-            for tokens in (self.batch.source, self.batch.target)
-        )
-        lengths = torch.tensor([[len(p.source), len(p.target)] for p in pairs], device=self.device)
-        self.source_end, self.target_end = lengths[:, :1], lengths[:, 1:]
+        self.source_position = _positions(self.batch.source)
+        self.target_position = _positions(self.batch.target)
+        # Where the last real token of each sentence stands, as (batch, 1).
+        self.source_end = torch.tensor([[len(pair.source)] for pair in pairs], device=self.device)
+        self.target_end = torch.tensor([[len(pair.target)] for pair in pairs], device=self.device)
         self.real_source = self.source_position <= self.source_end
         self.real_target = self.target_position <= self.target_end
 
-    def future_tokens(self) -> Check:
+    def future_tokens(self) -> Iterator[Check]:
         width = self.batch.target.size(1)
         changes = []
         for first in range(1, width, max(1, width // MOST_POSITIONS)):
             _, output = self._with_target_changed(self.target_position >= first)
             changes.append(_change(self.output, output, self.target_position < first))
-        largest = float(torch.tensor(changes).max())
-        return Check("future target tokens", "earlier decoder outputs", False, largest)
+        largest = float(torch.tensor(changes).max())  # unlike Python's max, this keeps a NaN
+        yield Check("future target tokens", "earlier decoder outputs", STAY, largest)
 
-    def padding_content(self) -> list[Check]:
+    def padding_content(self) -> Iterator[Check]:
         memory, output = self._with_source_changed(~self.real_source)
+        yield from self._real_outputs_stay("content of source padding", memory, output)
         first_pad = self.target_position == self.target_end + 1
-        _, after_pad = self._with_target_changed(first_pad)
-        checks = [
-            ("source", "encoder outputs", _change(self.memory, memory, self.real_source)),
-            ("source", "decoder outputs", _change(self.output, output, self.real_target)),
-            ("target", "other decoder outputs", _change(self.output, after_pad, ~first_pad)),
-        ]
-        return [Check(f"content of {side} padding", what, False, n) for side, what, n in checks]
+        _, output = self._with_target_changed(first_pad)
+        change = _change(self.output, output, ~first_pad)
+        yield Check("content of target padding", "other decoder outputs", STAY, change)
 
-    def padding_amount(self) -> list[Check]:
+    def padding_amount(self) -> Iterator[Check]:
         memory, output = self._run(make_batch(self.pairs, self.device, MORE_PADDING))
         memory, output = memory[:, : self.memory.size(1)], output[:, : self.output.size(1)]
-        changes = {
-            "encoder outputs": _change(self.memory, memory, self.real_source),
-            "decoder outputs": _change(self.output, output, self.real_target),
-        }
-        return [Check("amount of padding", what, False, n) for what, n in changes.items()]
+        yield from self._real_outputs_stay("amount of padding", memory, output)
 
-    def visible_tokens(self) -> list[Check]:
-        last = self.source_position == self.source_end
+    def visible_tokens(self) -> Iterator[Check]:
+        changed, last = "the last source token", self.source_position == self.source_end
         memory, output = self._with_source_changed(last)
-        first = self.target_position == 0
-        _, later = self._with_target_changed(first)
-        # The residual path moves a position's own output anyway, so watch the attention itself.
-        own, own_changed = (
-            watch_forward(self.model, batch)["decoder"][0].output.transpose(1, 2).flatten(2)
-            for batch in (self.batch, replace(self.batch, target=_other(self.batch.target, first)))
-        )
-        by_source = {"other encoder outputs": _change(self.memory, memory, ~last)}
+        yield Check(changed, "other encoder outputs", MOVE, _change(self.memory, memory, ~last))
         if self.model.config.cross_attention:
-            by_source["decoder outputs"] = _change(self.output, output, self.real_target)
-        by_target = {
-            "later decoder outputs": _change(self.output, later, ~first),
-            "its own self-attention": _change(own, own_changed, first),
-        }
-        return [
-            *(Check("the last source token", what, True, n) for what, n in by_source.items()),
-            *(Check("the first target token", what, True, n) for what, n in by_target.items()),
-        ]
+            change = _change(self.output, output, self.real_target)
+            yield Check(changed, "decoder outputs", MOVE, change)
+
+        changed, first = "the first target token", self.target_position == 0
+        _, output = self._with_target_changed(first)
+        yield Check(changed, "later decoder outputs", MOVE, _change(self.output, output, ~first))
+        # The residual path moves a position's own output anyway, so watch the attention itself.
+        before = self._self_attention(self.batch.target)
+        after = self._self_attention(_other(self.batch.target, first))
+        yield Check(changed, "its own self-attention", MOVE, _change(before, after, first))
+
+    def _real_outputs_stay(self, changed: str, memory: Tensor, output: Tensor) -> Iterator[Check]:
+        change = _change(self.memory, memory, self.real_source)
+        yield Check(changed, "encoder outputs", STAY, change)
+        change = _change(self.output, output, self.real_target)
+        yield Check(changed, "decoder outputs", STAY, change)
+
+    def _self_attention(self, target: Tensor) -> Tensor:
+        """What the decoder's first layer gathers, as (batch, target, heads, d_k)."""
+        calls = watch_forward(self.model, replace(self.batch, target=target))
+        return calls["decoder"][0].output.transpose(1, 2)
 
     def _with_source_changed(self, where: Tensor) -> tuple[Tensor, Tensor]:
         return self._run(replace(self.batch, source=_other(self.batch.source, where)))
@@ -162,6 +160,10 @@ class _Trial:
     def _run(self, batch: Batch) -> tuple[Tensor, Tensor]:
         memory = self.model.encode(batch.source, batch.source_mask)
         return memory, self.model.decode(memory, batch.source_mask, batch.target, batch.target_mask)
+
+
+def _positions(tokens: Tensor) -> Tensor:
+    return torch.arange(tokens.size(1), device=tokens.device).expand_as(tokens)
 
 
 def _other(tokens: Tensor, where: Tensor) -> Tensor:

@@ -1,18 +1,16 @@
-"""Listening in on the model's attention while it runs."""
+"""Listening in on the model while it runs: on its attention, and on the output of each part."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from transformer_cli.data.batches import Batch
 from transformer_cli.fast.attention import fused_attention
 from transformer_cli.model.attention import MultiHeadAttention, attention
 from transformer_cli.model.transformer import Transformer
-
-KINDS = ("encoder", "decoder", "cross")
 
 
 class AttentionCall(NamedTuple):
@@ -51,6 +49,20 @@ def recording(model: Transformer) -> Iterator[dict[str, list[AttentionCall]]]:
     finally:
         for block, function in before.items():
             block.attention = function
+
+
+@contextmanager
+def recording_outputs(model: Transformer) -> Iterator[dict[str, Tensor]]:
+    """Collects what each part of the model last gave, by its name, as in decoder.layers.0."""
+    outputs: dict[str, Tensor] = {}
+
+    def keep(name: str, _part: nn.Module, _inputs: object, output: Tensor) -> None:
+        outputs[name] = output
+
+    with ExitStack() as hooks:
+        for name, part in model.named_modules():
+            hooks.enter_context(part.register_forward_hook(partial(keep, name)))
+        yield outputs
 
 
 def watch_forward(model: Transformer, batch: Batch) -> dict[str, list[AttentionCall]]:

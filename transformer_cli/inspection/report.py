@@ -105,14 +105,19 @@ def _masks_of(translator: Translator, text: str) -> Masks:
 
 
 def _short_sources(decoded: Sequence[Decoded]) -> list[str]:
-    """The first few that are short, or else the shortest."""
-    fitting = [own for own in decoded if len(own.read) == 1 and own.length < limits.REPORTED_TOKENS]
-    fitting.sort(key=lambda own: (bool(own.unusual), max(own.length, SHORT_EXAMPLE)))
-    sources = (own.source for own in fitting if "never had the tag" not in "".join(own.unusual))
-    return list(dict.fromkeys(sources))[:ATTENDED_EXAMPLES]
+    """The first few that are short and ordinary, or else the shortest."""
+
+    def can_be_inspected(result: Decoded) -> bool:
+        is_one_sentence = len(result.read) == 1 and result.length < limits.REPORTED_TOKENS
+        return is_one_sentence and "never had the tag" not in "".join(result.unusual)
+
+    fitting = [result for result in decoded if can_be_inspected(result)]
+    fitting.sort(key=lambda result: (bool(result.unusual), max(result.length, SHORT_EXAMPLE)))
+    return list(dict.fromkeys(result.source for result in fitting))[:ATTENDED_EXAMPLES]
 
 
 def _moments(translator: Translator, name: str, texts: Sequence[str]) -> list[Moment]:
+    """As many snapshots as a page has room for, and then the model itself."""
     readings = {text: reading_of(translator, text, None, LONGEST_OUTPUT) for text in texts}
 
     def attention_of(model: Translator) -> list[Attention]:
@@ -120,12 +125,13 @@ def _moments(translator: Translator, name: str, texts: Sequence[str]) -> list[Mo
 
     final, moments = attention_of(translator), []
     if run := translator.run:
-        size = sum(weights.numel() for own in final for weights in own.weights.values())
+        size = sum(weights.numel() for found in final for weights in found.weights.values())
+        room = max(1, MOST_WEIGHTS // size - 2)  # beside the last snapshot and the model itself
         steps = Member(run, translator.member or 0).snapshot_steps()
-        earlier = evenly_spaced(steps[:-1], max(1, MOST_WEIGHTS // size - 2))
-        search = Search(max_length=max(len(own.output) for own in readings.values()) + 10)
-        for step in earlier + steps[-1:]:
-            then = open_translator(run, translator.device, step, translator.member)
-            outputs = [result.output for result in then.search(texts, search)]
-            moments.append(Moment(f"step {step:,}", outputs, attention_of(then)))
-    return [*moments, Moment(name, [own.output for own in final], final)]
+        # An early snapshot may never write </s>.
+        search = Search(max_length=max(len(reading.output) for reading in readings.values()) + 10)
+        for step in evenly_spaced(steps[:-1], room) + steps[-1:]:
+            snapshot = open_translator(run, translator.device, step, translator.member)
+            outputs = [result.output for result in snapshot.search(texts, search)]
+            moments.append(Moment(f"step {step:,}", outputs, attention_of(snapshot)))
+    return [*moments, Moment(name, [found.output for found in final], final)]

@@ -33,7 +33,9 @@ class Reading(NamedTuple):
         return Pair(self.source.ids, self.following[:-1])
 
 
-def reading_of(translator: Translator, text: str, target: str | None, longest: int) -> Reading:
+def reading_of(
+    translator: Translator, text: str, target: str | None, longest: int = limits.INSPECTED_TOKENS
+) -> Reading:
     """With `target`, or else with the model's own greedy output of up to `longest` tokens."""
     source = source_to_inspect(translator, text, "the text")
     if target is not None:
@@ -61,7 +63,7 @@ def given_pairs(translator: Translator, texts: Sequence[str], targets: Sequence[
     pairs = []
     for number, text in enumerate(texts, start=1):
         source = source_to_inspect(translator, text, f"text {number}")
-        target = targets[number - 1] if targets else translator.task.expected(text) or text
+        target = targets[number - 1] if targets else (translator.task.expected(text) or text)
         ids = target_to_inspect(translator, target, source, f"target {number}")
         pairs.append(Pair(source.ids, ids))
     return pairs
@@ -77,6 +79,7 @@ def sample_pairs(translator: Translator) -> list[Pair]:
     if len(by_length) >= 2:
         return [by_length[length] for length in sorted(by_length)[:2]]
 
+    # With no data at hand, any tokens will do. A pointer's source opens with <s>.
     random, opening = Random(0), [START] if preprocessor.copies else []
     sources = range(len(RESERVED), len(preprocessor.source))
     targets = range(len(RESERVED), len(preprocessor.target))

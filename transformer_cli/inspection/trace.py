@@ -12,6 +12,7 @@ from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import Stepper, TextbookStepper, WholeModelStepper
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.fast.optimize import optimize
+from transformer_cli.inspection.explanation import Prediction
 from transformer_cli.inspection.recording import recording
 from transformer_cli.inspection.sentences import source_to_inspect
 from transformer_cli.text.preprocessor import Source
@@ -21,17 +22,11 @@ CANDIDATES = 3
 
 
 @dataclass(frozen=True)
-class Candidate:
-    token: str
-    probability: float
-
-
-@dataclass(frozen=True)
 class Step:
     input: list[str]
     mask: list[str]  # a row of 1s and 0s for each query; 1 = may attend
     shapes: dict[str, dict[str, list[int]]]  # of Q, K and V in "self" and "cross" attention
-    candidates: list[Candidate]
+    candidates: list[Prediction]
     chosen: str
 
 
@@ -60,6 +55,7 @@ class _RecordingStepper(Stepper):
     def log_probs(self, prefixes: Tensor) -> Tensor:
         with recording(self.model) as calls:
             log_probs = self.stepper.log_probs(prefixes)
+        # A search never writes <pad> or <s>, whose ids come before END.
         probabilities, ids = log_probs[0, END:].exp().topk(CANDIDATES)
         tokens = self.preprocessor.target_names((ids + END).tolist(), self.source)
         mask = calls["decoder"][0].mask[0, 0].int().tolist()
@@ -72,7 +68,7 @@ class _RecordingStepper(Stepper):
             input=self.preprocessor.target_names(prefixes[0].tolist(), self.source),
             mask=["".join(map(str, row)) for row in mask],
             shapes=shapes,
-            candidates=list(map(Candidate, tokens, probabilities.tolist())),
+            candidates=list(map(Prediction, tokens, probabilities.tolist())),
             chosen=tokens[0],
         )
         self.steps.append(step)

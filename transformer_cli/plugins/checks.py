@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from random import Random
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -26,6 +26,8 @@ BATCH, HEADS, KEYS, D_K = 2, 3, 7, 8
 
 Findings = Iterator[tuple[str, bool]]  # a rule's name, and whether it held in one case
 
+# Once one of these is broken, the rules after it cannot be tested.
+BASIC_RULES = ("shapes", "finite_outputs", "deterministic", "keeps_shape", "draws_tokens")
 FAULTS = {
     "shapes": "the shapes are wrong: output must be (batch, heads, query, d_k), and weights "
     "(batch, heads, query, key)",
@@ -79,6 +81,8 @@ def check_part(key: str, name: str, explain: Callable[[Exception], str]) -> Verd
         with seeded(0):
             for rule, holds in tests[key](name):
                 held[rule] = held.get(rule, True) and holds
+                if not holds and rule in BASIC_RULES:
+                    break
     except InputError as error:
         crash = error.message
     except Exception as error:
@@ -91,55 +95,55 @@ def check_part(key: str, name: str, explain: Callable[[Exception], str]) -> Verd
 
 def _attention(name: str) -> Findings:
     padding = (torch.arange(KEYS) < torch.tensor([[KEYS - 1], [3]])).view(BATCH, 1, 1, KEYS)
-    # As in the decoder, in cross-attention and in a cached step.
-    for queries, mask in [(KEYS, padding & subsequent_mask(KEYS)), (5, padding), (1, padding)]:
-        inputs = [
-            torch.randn(BATCH, HEADS, n, D_K, requires_grad=True) for n in (queries, KEYS, KEYS)
-        ]
-        output, weights = ATTENTIONS[name](*inputs, mask, None, nn.Dropout(0))
-        run = partial(_output, name, mask)
-        expected = attention(inputs[0], inputs[1], inputs[2], mask)
-        shapes = [getattr(result, "shape", None) for result in (output, weights)]
-        yield "shapes", (fits := shapes == [result.shape for result in expected])
-        if not fits:
-            return
-        assert weights is not None
-        yield "finite_outputs", (finite := bool(output.isfinite().all() & weights.isfinite().all()))
-        if not finite:
-            return
-        yield "rows_sum_to_1", _close(weights.sum(dim=-1), torch.tensor(1.0))
-        yield "no_negative_weight", not (weights < -TOLERANCE).any()
-        yield "no_weight_on_masked_keys", _close(weights * ~mask, torch.tensor(0.0))
-        yield "deterministic", (steady := _close(run(*inputs), output))
-        if not steady:
-            return
-        others = [torch.where(padding.mT, x, torch.randn_like(x)) for x in inputs[1:]]
-        yield "masked_keys_have_no_effect", _close(run(inputs[0], *others), output)
-        # Whatever the output depends on must get a gradient.
-        varied = (run(*(torch.randn_like(x) if x is one else x for x in inputs)) for one in inputs)
-        used = [x for x, other in zip(inputs, varied, strict=True) if not _close(other, output)]
-        yield "uses_the_values", any(x is inputs[2] for x in used)
-        gradients = _gradients(output, used)
-        yield (
-            "finite_gradients",
-            bool(gradients) and all(g.isfinite().all() and g.any() for g in gradients),
-        )
-        yield "matches_reference", _close(output, expected[0]) and _close(weights, expected[1])
+    yield from _attention_case(name, KEYS, padding & subsequent_mask(KEYS))  # as in the decoder
+    yield from _attention_case(name, 5, padding)  # as in cross-attention
+    yield from _attention_case(name, 1, padding)  # as in a cached step
 
 
-def _output(name: str, mask: Tensor, *inputs: Tensor) -> Tensor:
-    return ATTENTIONS[name](*inputs, mask, None, nn.Dropout(0))[0]
+def _attention_case(name: str, queries: int, mask: Tensor) -> Findings:
+    def attend(*inputs: Tensor) -> Any:
+        return ATTENTIONS[name](*inputs, mask, None, nn.Dropout(0))
+
+    query = torch.randn(BATCH, HEADS, queries, D_K, requires_grad=True)
+    key = torch.randn(BATCH, HEADS, KEYS, D_K, requires_grad=True)
+    value = torch.randn(BATCH, HEADS, KEYS, D_K, requires_grad=True)
+    output, weights = attend(query, key, value)
+    right_output, right_weights = attention(query, key, value, mask)
+    assert right_weights is not None
+
+    def moves_output(*inputs: Tensor) -> bool:
+        return not _close(attend(*inputs)[0], output)
+
+    yield "shapes", _same_shape(output, right_output) and _same_shape(weights, right_weights)
+    yield "finite_outputs", bool(output.isfinite().all() & weights.isfinite().all())
+    yield "rows_sum_to_1", _close(weights.sum(dim=-1), torch.tensor(1.0))
+    yield "no_negative_weight", not (weights < -TOLERANCE).any()
+    yield "no_weight_on_masked_keys", _close(weights * ~mask, torch.tensor(0.0))
+    yield "deterministic", not moves_output(query, key, value)
+
+    new_query, new_key, new_value = map(torch.randn_like, (query, key, value))
+    is_seen = mask.any(dim=2).unsqueeze(3)  # (batch, 1, key, 1): by at least one query
+    with_masked_changed = key.where(is_seen, new_key), value.where(is_seen, new_value)
+    yield "masked_keys_have_no_effect", not moves_output(query, *with_masked_changed)
+    yield "uses_the_values", moves_output(query, key, new_value)
+
+    # Whatever the output depends on must get a gradient.
+    trials = {query: (new_query, key, value), key: (query, new_key, value)}
+    trials[value] = (query, key, new_value)
+    used = [changed for changed, inputs in trials.items() if moves_output(*inputs)]
+    flows = [gradient.isfinite().all() and gradient.any() for gradient in _gradients(output, used)]
+    yield "finite_gradients", bool(flows) and all(flows)
+    yield "matches_reference", _close(output, right_output) and _close(weights, right_weights)
 
 
 def _positions(name: str) -> Findings:
     hooks = ("add_to", "self_order", "cross_order")
-    yield "adds_order", any(getattr(SCHEMES[name], h) is not getattr(Positions, h) for h in hooks)
+    overridden = [getattr(SCHEMES[name], hook) is not getattr(Positions, hook) for hook in hooks]
+    yield "adds_order", any(overridden)
     model, batch = probe(ModelConfig(positions=name))
     vectors = torch.randn(BATCH, KEYS, model.config.d_model)
     added = model.encoder.embeddings.positions.add_to(vectors, torch.arange(KEYS))
-    yield "keeps_shape", (fits := getattr(added, "shape", None) == vectors.shape)
-    if not fits:
-        return
+    yield "keeps_shape", _same_shape(added, vectors)
     try:
         log_probs = model(*batch.inputs)  # one position longer than the model was told
     except IndexError:
@@ -147,7 +151,7 @@ def _positions(name: str) -> Findings:
         return
     gradients = _gradients(log_probs, list(model.parameters()))
     yield "finite_gradients", all(gradient.isfinite().all() for gradient in gradients)
-    length = int(batch.source_mask[1].sum())
+    length = int(batch.source_mask[1].sum())  # of the second source, without its padding
     alone = model(batch.source[1:, :length], batch.target[1:], batch.source_mask[1:, :, :length])
     yield "ignores_padding", _close(alone, log_probs[1:])
     yield "follows_positions", optimize(model).kv_cache
@@ -166,14 +170,17 @@ def _task(name: str) -> Findings:
     for seed in range(200):
         length = Random(seed).randint(settings["task.min_length"], settings["task.max_length"])
         source = puzzle.draw(Random(seed), length)
-        yield "draws_tokens", (fits := is_sequence(source))
-        if not fits:
-            return
+        yield "draws_tokens", is_sequence(source)
         yield "repeatable", source == puzzle.draw(Random(seed), length)
         given = list(source)
-        yield "answers_in_tokens", is_sequence(answer := puzzle.solve(given))
+        answer = puzzle.solve(given)
+        yield "answers_in_tokens", is_sequence(answer)
         yield "repeatable", answer == puzzle.solve(list(source))
         yield "leaves_source", given == source
+
+
+def _same_shape(found: object, right: Tensor) -> bool:
+    return getattr(found, "shape", None) == right.shape
 
 
 def _close(one: Tensor, other: Tensor) -> bool:

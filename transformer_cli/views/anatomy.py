@@ -34,7 +34,8 @@ def show_positions(signal: PositionSignal | None) -> None:
         show("model.positions is none: nothing tells the encoder the order of the words.")
         return
     room, columns = console().width - MARGIN, len(signal.values[0])
-    stride, repeat = math.ceil(columns / room), max(1, min(4, room // columns))
+    stride = math.ceil(columns / room)  # of too many columns, some are skipped
+    repeat = max(1, min(4, room // columns))  # and a few are drawn wider
     rows = [row[::stride] for row in signal.values[:MOST_ROWS]]
     lowest, highest = min(map(min, rows)), max(map(max, rows))
 

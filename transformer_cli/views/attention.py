@@ -25,7 +25,9 @@ READING = {
 
 
 def show_attention(attention: Attention, kind: str, maps: Sequence[AttentionMap]) -> None:
-    grids = [Grid(own.title, own.queries, own.keys, shaded(own.weights), own.notes) for own in maps]
+    grids = [
+        Grid(heat.title, heat.queries, heat.keys, shaded(heat.weights), heat.notes) for heat in maps
+    ]
     legend = Text.assemble(MASKED, " masked   ", SHADES[-1][1], f" below {SHADES[-2][0]}")
     for lowest, cell in reversed(SHADES[:-1]):
         legend += Text.assemble("   ", cell, f" {lowest}+")

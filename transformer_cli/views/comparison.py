@@ -7,22 +7,29 @@ import re
 import sys
 from collections.abc import Sequence
 from string import ascii_letters
+from typing import NamedTuple
 
 from rich.text import Text
 
 from transformer_cli.data.tables.writing import as_csv_text
-from transformer_cli.experiments.compare import Comparison, Group, Statistic
+from transformer_cli.experiments.compare import Comparison, Group
 from transformer_cli.views.console import console, note, show, show_json, table, visible
 
-# Each score's heading, scale and decimals.
+
+class Column(NamedTuple):
+    heading: str
+    scale: int
+    decimals: int
+
+
 COLUMNS = {
-    "exact_match": ("exact %", 100, 1),
-    "bleu": ("BLEU", 1, 1),
-    "chrf": ("chrF", 1, 1),
-    "wer": ("WER %", 100, 1),
-    "cer": ("CER %", 100, 1),
-    "loss": ("loss", 1, 3),
-    "train_seconds": ("seconds", 1, 1),
+    "exact_match": Column("exact %", 100, 1),
+    "bleu": Column("BLEU", 1, 1),
+    "chrf": Column("chrF", 1, 1),
+    "wer": Column("WER %", 100, 1),
+    "cer": Column("CER %", 100, 1),
+    "loss": Column("loss", 1, 3),
+    "train_seconds": Column("seconds", 1, 1),
 }
 LATEX_ESCAPES = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -41,22 +48,20 @@ PLOT_HEIGHT = 16
 
 
 def show_comparison(comparison: Comparison, format: str) -> None:
-    groups = comparison.groups
     for folder, first in comparison.repeats.items():
         note(f"{folder} has the settings and seed of {first}, so it is not counted again.")
     for names, cause in comparison.incomparable:
-        columns = ", ".join(COLUMNS[name][0].removesuffix(" %") for name in names)
+        columns = ", ".join(COLUMNS[name].heading.removesuffix(" %") for name in names)
         note(f"Do not compare these columns between groups: {columns}. {cause}.")
     writers = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
     if format == "json":
-        for group in groups:
-            if group.scores:
-                show_json(_record(group, comparison))
+        for group in comparison.finished:
+            show_json(_record(group, comparison))
     elif format in writers:
         sys.stdout.write(writers[format](comparison))
     else:
         _show_table(comparison)
-        if any(group.curve for group in groups):
+        if any(group.curve for group in comparison.groups):
             show("")
             _show_curves(comparison)
 
@@ -77,7 +82,7 @@ def _record(group: Group, comparison: Comparison) -> dict[str, object]:
 
 def _show_table(comparison: Comparison) -> None:
     groups, names = comparison.groups, comparison.columns
-    headings = ["runs", *(COLUMNS[name][0] for name in names)]
+    headings = ["runs", *(COLUMNS[name].heading for name in names)]
     rows = table("", "settings", *headings, numbers=headings, compact=True)
     widest = max(len(label) for group in groups for label in describe_settings(group))
     rows.columns[1].min_width = min(24, widest)
@@ -85,11 +90,7 @@ def _show_table(comparison: Comparison) -> None:
         letter = ascii_letters[index] if index < MOST_CURVES else ""
         cells = [letter, "\n".join(describe_settings(group)), str(len(group.folders))]
         for name in names:
-            lines = (
-                spread_text(name, group.scores.get(name)),
-                p_value_text(group.p_values.get(name)),
-            )
-            cells.append("\n".join(filter(None, lines)))
+            cells.append(_score_cell(group, name, "\n{}"))
         rows.add_row(*cells)
     whose = f"Scores on the {comparison.split} split" if comparison.split else "Validation scores"
     show(rows, f"{whose}: mean ± standard deviation over seeds.")
@@ -113,7 +114,8 @@ def _show_curves(comparison: Comparison) -> None:
             marker = plotext.marker(ascii_letters[index], pixel)
             figure.draw(figure.signal(list(group.curve), means, marker=marker).lines())
     steps = sorted({step for group in comparison.groups for step in group.curve})
-    figure.ruler("x").ticks(steps[:: -math.ceil(len(steps) / MOST_TICKS)][::-1])
+    stride = math.ceil(len(steps) / MOST_TICKS)
+    figure.ruler("x").ticks(sorted(steps[::-stride]))  # counted back, so the last step has one
     show(Text(f"{comparison.curve_metric} by step, mean over seeds", "bold"))
     show(Text.from_ansi(figure.build().string().rstrip("\n"), no_wrap=True))
     if len(comparison.groups) > MOST_CURVES:
@@ -125,32 +127,33 @@ def describe_settings(group: Group) -> list[str]:
     return [visible(label) for label in [*group.labels, *state]] or ["(as configured)"]
 
 
-def spread_text(name: str, statistic: Statistic | None) -> str:
-    if statistic is None:
+def _score_cell(group: Group, name: str, around_p: str) -> str:
+    """The mean, the spread if there are several seeds, and a p-value if one was tested."""
+    if name not in group.scores:
         return ""
-    mean = _number(name, statistic.mean)
-    return mean if statistic.std is None else f"{mean} ±{_number(name, statistic.std)}"
-
-
-def p_value_text(value: float | None) -> str:
-    if value is None:
-        return ""
-    return "p<0.001" if value < 0.001 else f"p={value:.3f}"
+    score = group.scores[name]
+    text = _number(name, score.mean)
+    if score.std is not None:
+        text += f" ±{_number(name, score.std)}"
+    if (p := group.p_values.get(name)) is not None:
+        text += around_p.format("p<0.001" if p < 0.001 else f"p={p:.3f}")
+    return text
 
 
 def as_csv(comparison: Comparison) -> str:
     """For a spreadsheet, so each number has a cell to itself, unscaled as in JSON."""
-    groups = [group for group in comparison.groups if group.scores]
     rows: list[dict[str, object]] = []
-    for group in groups:
+    for group in comparison.finished:
         settings = dict(label.split("=", 1) for label in group.labels)
         row: dict[str, object] = {key: as_csv_text(value) for key, value in settings.items()}
         row["runs"] = len(group.folders)
         for name in filter(group.scores.get, comparison.columns):
             score = group.scores[name]
             row |= {name: score.mean, f"{name}_std": score.std}
-            row |= {f"{name}_p": group.p_values[name]} if name in group.p_values else {}
-            row |= {f"{name}_seed_{n}": v for n, v in zip(group.seeds, score.values, strict=True)}
+            if name in group.p_values:
+                row[f"{name}_p"] = group.p_values[name]
+            for seed, value in zip(group.seeds, score.values, strict=True):
+                row[f"{name}_seed_{seed}"] = value
         rows.append(row)
     text = io.StringIO()
     names = dict.fromkeys(name for row in rows for name in row)
@@ -182,16 +185,16 @@ def as_latex(comparison: Comparison) -> str:
 
 def _cells(comparison: Comparison) -> list[list[str]]:
     """The headings, and a row for each group. The first score is also given seed by seed."""
-    names, groups = comparison.columns, [group for group in comparison.groups if group.scores]
+    names, groups = comparison.columns, comparison.finished
     main = "bleu" if "bleu" in names else names[0]
     has_seeds = any(len(group.seeds) > 1 for group in groups)
-    rows = [["settings", "runs", *(COLUMNS[name][0] for name in names)]]
-    rows[0] += [f"{COLUMNS[main][0]} by seed"] if has_seeds else []
+    rows = [["settings", "runs", *(COLUMNS[name].heading for name in names)]]
+    if has_seeds:
+        rows[0].append(f"{COLUMNS[main].heading} by seed")
     for group in groups:
         row = [", ".join(describe_settings(group)), str(len(group.folders))]
         for name in names:
-            test = p_value_text(group.p_values.get(name))
-            row.append(spread_text(name, group.scores.get(name)) + (f" ({test})" if test else ""))
+            row.append(_score_cell(group, name, " ({})"))
         if has_seeds:
             values = group.scores[main].values if main in group.scores else []
             row.append(", ".join(_number(main, value) for value in values))

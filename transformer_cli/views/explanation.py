@@ -53,7 +53,7 @@ def _show_heads(explanation: Explanation) -> None:
     rows = table("", "effect", "", numbers=["effect"])
     rows.show_header, rows.box = False, None
     largest = max(1.0, heads[0].effect)
-    for own in heads:
-        bar = Text("█" * round(BAR * own.effect / largest), "cyan")
-        rows.add_row(f"{own.kind}:{own.layer}:{own.head}", f"{own.effect:.2f}", bar)
+    for head in heads:
+        bar = Text("█" * round(BAR * head.effect / largest), "cyan")
+        rows.add_row(f"{head.kind}:{head.layer}:{head.head}", f"{head.effect:.2f}", bar)
     show(rows)

@@ -1,5 +1,6 @@
 """Grids labelled with tokens, laid out to fit the terminal without losing a cell in silence."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -59,6 +60,7 @@ class Grids:
 
 
 def _blocks(grid: Grid, width: int) -> Iterator[list[Text]]:
+    """A block is the lines of a grid, or of as many of its columns as fit in `width`."""
     longest = min(LONGEST_ROW_LABEL, width // 3)
     rows = [_shortened(label(row), longest) for row in grid.rows[:MOST_CELLS_A_SIDE]]
     columns = [label(column) for column in grid.columns[:MOST_CELLS_A_SIDE]]
@@ -73,9 +75,9 @@ def _blocks(grid: Grid, width: int) -> Iterator[list[Text]]:
             line = Text.assemble(" " * (margin - cell_len(row)), (row, "cyan"), " ")
             for (glyph, style), size in zip(grid.cells[index][first:], sizes, strict=False):
                 line.append(glyph, style).append(" " * (size - len(glyph)))
-            lines.append(
-                line.append(f" {grid.row_notes[index]}", "dim") if grid.row_notes else line
-            )
+            if grid.row_notes:
+                line.append(f" {grid.row_notes[index]}", "dim")
+            lines.append(line)
         return lines
 
     sizes = [max(CELL, cell_len(column) + 1) for column in columns]
@@ -83,14 +85,14 @@ def _blocks(grid: Grid, width: int) -> Iterator[list[Text]]:
         yield block(grid.title, [columns], sizes, 0)
         return
     size = CELL + 1 if (CELL + 1) * len(columns) <= room else CELL
-    parts = -(-len(columns) // max(1, room // size))
-    each = -(-len(columns) // parts)
+    parts = math.ceil(len(columns) / max(1, room // size))
+    each = math.ceil(len(columns) / parts)  # so that the parts are about equally wide
     for first in range(0, len(columns), each):
         part = columns[first : first + each]
-        span = (
-            f" (keys {first}–{first + len(part) - 1} of {len(grid.columns)})" if parts > 1 else ""
-        )
-        yield block(grid.title + span, _upright(part), [size] * len(part), first)
+        title = grid.title
+        if parts > 1:
+            title += f" (keys {first}–{first + len(part) - 1} of {len(grid.columns)})"
+        yield block(title, _upright(part), [size] * len(part), first)
 
 
 def _upright(labels: Sequence[str]) -> list[list[str]]:
@@ -99,7 +101,7 @@ def _upright(labels: Sequence[str]) -> list[list[str]]:
     for text in labels:
         letters: list[str] = []
         for character in text:
-            if letters and not cell_len(character):
+            if letters and not cell_len(character):  # an accent stays with its letter
                 letters[-1] += character
             else:
                 letters.append(character)
@@ -111,6 +113,7 @@ def _upright(labels: Sequence[str]) -> list[list[str]]:
 
 
 def _shelves(blocks: Sequence[list[Text]], width: int) -> Iterator[list[list[Text]]]:
+    """A shelf is the blocks that stand side by side."""
     shelf: list[list[Text]] = []
     for block in blocks:
         if shelf and sum(_width(b) + GAP for b in shelf) + _width(block) > width:

@@ -19,6 +19,9 @@ from transformer_cli.views.grids import label
 from transformer_cli.views.scores import SCORE_NAMES, baselines_text, interval_text, score_text
 
 if TYPE_CHECKING:  # a notebook shows an export's results without torch
+    from torch import Tensor
+
+    from transformer_cli.inspection.attention import Attention
     from transformer_cli.inspection.report import Moment, Report
 
 LOSSES = {"train_loss": "training", "loss": "validation"}
@@ -62,70 +65,68 @@ def report_page(report: "Report", title: str) -> str:
     settings = with_paths(settings_of(config), lambda path: Path(path).name)
     charts = [_chart("loss", rows, LOSSES)]
     charts += [_chart(SCORE_NAMES[name], rows, {name: "validation"}) for name in names]
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            title=title,
-            report=report,
-            run=run,
-            result=result,
-            parameters=sum(parameter.numel() for parameter in translator.model.parameters()),
-            code=describe_edits(run.record.model_edits) if run else None,
-            config=to_yaml(settings),
-            charts=[chart for chart in charts if chart],
-            attention=_attention_data(report.moments) if report.moments else None,
-            version=version("transformer-cli"),
-        )
+    template = _templates().get_template("report.html")
+    return template.render(
+        title=title,
+        report=report,
+        run=run,
+        result=result,
+        parameters=sum(parameter.numel() for parameter in translator.model.parameters()),
+        code=describe_edits(run.record.model_edits) if run else None,
+        config=to_yaml(settings),
+        charts=[chart for chart in charts if chart],
+        attention=_attention_data(report.moments) if report.moments else None,
+        version=version("transformer-cli"),
     )
 
 
 def _chart(title: str, rows: Sequence[MetricsRow], series: dict[str, str]) -> dict[str, Any] | None:
-    """Points as (step, value), and their place from 0 to 1 on each axis."""
-    lines = {name: [(r["step"], r[key]) for r in rows if key in r] for key, name in series.items()}
-    points = [point for line in lines.values() for point in line]
+    """`series` names the line of each metric. A point has a place from 0 to 1 on each axis."""
+    points = [(key, row["step"], row[key]) for key in series for row in rows if key in row]
     if not points:
         return None
-    last, highest = max(1, *(step for step, _ in points)), max(v for _, v in points) or 1
-    key = next(iter(series))
+    last = max(step for _, step, _ in points) or 1
+    highest = max(value for _, _, value in points) or 1
+    metric = next(iter(series))
 
     def text(value: float) -> str:
-        return score_text(key, value) if key in SCORE_NAMES else f"{value:.3g}"
+        return score_text(metric, value) if metric in SCORE_NAMES else f"{value:.3g}"
 
-    return {
-        "title": title,
-        "last": f"{last:,}",
-        "ticks": [(share, text(share * highest)) for share in (0, 0.5, 1)],
-        "lines": {
-            name: [(s / last, v / highest, f"step {s:,}: {text(v)}") for s, v in line]
-            for name, line in lines.items()
-        },
-    }
+    lines: dict[str, list[tuple[float, float, str]]] = {name: [] for name in series.values()}
+    for key, step, value in points:
+        lines[series[key]].append((step / last, value / highest, f"step {step:,}: {text(value)}"))
+    ticks = [(share, text(share * highest)) for share in (0, 0.5, 1)]
+    return {"title": title, "last": f"{last:,}", "ticks": ticks, "lines": lines}
 
 
 def _attention_data(moments: "Sequence[Moment]") -> dict[str, Any]:
-    """Weights are bytes from 0 to 255 in base64, as [layer][head][query][key]."""
+    """What pages/report.js draws from."""
     sentences = []
     for index, final in enumerate(moments[-1].attention):
-        kinds: dict[str, Any] = {}
-        for kind in final.weights:
-            queries, keys = ([*map(label, side)] for side in final.labels(kind))
-            tensors = (moment.attention[index].weights[kind] for moment in moments)
-            packed = (
-                (255 * w.nan_to_num().clamp(0, 1)).round().byte().cpu().numpy() for w in tensors
-            )
-            kinds[kind] = {
-                "queries": queries,
-                "keys": keys,
-                "layers": final.weights[kind].size(0),
-                "heads": final.weights[kind].size(1),
-                "mask": ["".join(map(str, row)) for row in final.masks[kind].int().tolist()],
-                "weights": [base64.b64encode(array.tobytes()).decode() for array in packed],
-            }
+        over_time = [moment.attention[index] for moment in moments]
+        kinds = {kind: _one_kind(kind, over_time) for kind in final.weights}
         outputs = [visible(moment.outputs[index]) for moment in moments]
         sentences.append({"text": as_columns(final.source), "outputs": outputs, "kinds": kinds})
-        if final.copied:
-            pointer = kinds["pointer"]
-            notes = (" (copied)" if chance > 0.5 else "" for chance in final.copied)
-            pointer["queries"] = [*map(str.__add__, pointer["queries"], notes)]
     return {"moments": [moment.name for moment in moments], "sentences": sentences}
+
+
+def _one_kind(kind: str, over_time: "Sequence[Attention]") -> dict[str, Any]:
+    final = over_time[-1]
+    queries, keys = final.labels(kind)
+    queries = [label(query) for query in queries]
+    for index, note in enumerate(final.notes(kind)):
+        queries[index] += " (copied)" if note == "copied" else ""
+    return {
+        "queries": queries,
+        "keys": [label(key) for key in keys],
+        "layers": final.weights[kind].size(0),
+        "heads": final.weights[kind].size(1),
+        "mask": ["".join(map(str, row)) for row in final.masks[kind].int().tolist()],
+        "weights": [_packed(attention.weights[kind]) for attention in over_time],
+    }
+
+
+def _packed(weights: "Tensor") -> str:
+    """A byte from 0 to 255 for each weight, in base64, as [layer][head][query][key]."""
+    levels = (255 * weights.nan_to_num().clamp(0, 1)).round().byte()
+    return base64.b64encode(levels.cpu().numpy().tobytes()).decode()

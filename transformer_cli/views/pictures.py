@@ -44,11 +44,13 @@ def check_can_save(path: Path) -> None:
 def save_attention(kind: str, maps: Sequence["AttentionMap"], path: Path) -> None:
     from matplotlib import colormaps
 
-    queries, keys = ([label(token) for token in side] for side in (maps[0].queries, maps[0].keys))
+    queries = [label(token) for token in maps[0].queries]
+    keys = [label(token) for token in maps[0].keys]
     columns = min(len(maps), MAPS_PER_ROW if len(keys) <= 20 else 2)
     rows = math.ceil(len(maps) / columns)
-    width, height = (max(2.0, INCHES_PER_CELL * min(len(s), MOST_LABELS)) for s in (keys, queries))
-    size = (columns * (width + 1.4) + 1, rows * (height + 1.2) + 0.4)
+    width = max(2.0, INCHES_PER_CELL * min(len(keys), MOST_LABELS))
+    height = max(2.0, INCHES_PER_CELL * min(len(queries), MOST_LABELS))
+    size = (columns * (width + 1.4) + 1, rows * (height + 1.2) + 0.4)  # with room for the labels
     colours = colormaps["viridis"].with_extremes(bad="lightgrey")
     with _figure(path, size, "".join(queries + keys)) as figure:
         for index, shown in enumerate(maps, start=1):
@@ -72,14 +74,8 @@ def save_positions(signal: "PositionSignal", path: Path) -> None:
             title=signal.title, xlabel=signal.column_name, ylabel=signal.row_name
         )
         extent = max(abs(value) for row in signal.values for value in row)
-        image = axes.imshow(
-            signal.values,
-            "RdBu_r",
-            aspect="auto",
-            interpolation="nearest",
-            vmin=-extent,
-            vmax=extent,
-        )
+        image = axes.imshow(signal.values, "RdBu_r", aspect="auto", interpolation="nearest")
+        image.set_clim(-extent, extent)  # so that 0 is white
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(integer=True))
         figure.colorbar(image)
@@ -98,7 +94,8 @@ def save_curves(comparison: Comparison, path: Path) -> None:
             steps, points = list(group.curve), group.curve.values()
             style = ("o-", "s--", "^:")[index // 10 % 3]  # the colours repeat after ten
             [line] = axes.plot(steps, [p.mean for p in points], style, markersize=3, label=name)
-            low, high = ([p.mean + sign * (p.std or 0) for p in points] for sign in (-1, 1))
+            low = [point.mean - (point.std or 0) for point in points]
+            high = [point.mean + (point.std or 0) for point in points]
             axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
         figure.legend(loc="outside lower center", frameon=False)
 
@@ -132,6 +129,7 @@ def _fonts_for(text: str) -> tuple[list[str], set[str]]:
 
     families, missing = ["DejaVu Sans"], set(text)
     usable = [f for f in fontManager.ttflist if f.style == "normal" and "Last Resort" not in f.name]
+    # matplotlib's own font is tried first, and regular weights before bold or light ones.
     for font in sorted(usable, key=lambda font: (font.name != families[0], font.weight != 400)):
         if not missing:
             break

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from transformer_cli.inspection.trace import Step, Trace
-from transformer_cli.views.console import counted, facts, show, table, visible
+from transformer_cli.views.console import counted, facts, show, table
 from transformer_cli.views.grids import MASKED, OPEN, Grid, Grids, label, mask_cells
 
 STEP_IN_FULL = 3
@@ -27,10 +27,7 @@ def show_trace(trace: Trace) -> None:
     _show_in_full(number, trace.steps[number - 1])
     with_cache = counted(trace.positions_with_cache, "position")
     summary = [
-        (
-            "output",
-            visible(trace.output) + ("" if trace.finished else " (cut at the length limit)"),
-        ),
+        ("output", trace.output + ("" if trace.finished else " (cut at the length limit)")),
         ("logprob", f"{trace.logprob:.4f}"),
         ("computed", f"{with_cache} with the cache, {trace.positions_without_cache:,} without"),
     ]

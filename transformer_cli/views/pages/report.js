@@ -126,10 +126,10 @@ function point({ query, key }) {
   const litQueries = new Set([query, ...strong.map((link) => link.query)]);
   const litKeys = new Set([key, ...strong.map((link) => link.key)]);
   for (const element of document.querySelectorAll("[data-query], [data-key]")) {
-    const own = element.dataset;
-    const isLit = own.query && own.key
-      ? own.query === (query ?? own.query) && own.key === (key ?? own.key)
-      : own.query ? litQueries.has(own.query) : litKeys.has(own.key);
+    const place = element.dataset;
+    const isLit = place.query && place.key
+      ? place.query === (query ?? place.query) && place.key === (key ?? place.key)
+      : place.query ? litQueries.has(place.query) : litKeys.has(place.key);
     element.classList.toggle("lit", isPointing && isLit);
   }
   byId("links").classList.toggle("pointing", isPointing);
