@@ -4,16 +4,22 @@ INSTALLED := .venv/.installed
 DEV_INSTALLED := .venv/.dev-installed
 PEERS_INSTALLED := .venv-peers/.installed
 
-.PHONY: train test format stock picture bench
+.PHONY: train test lint pytest format stock picture bench
 
 train: $(INSTALLED)
 	$(BIN)/transformer-cli train
 
+# mypy keeps only one core busy, so the tests do not wait for it.
 test: $(DEV_INSTALLED)
+	$(MAKE) --no-print-directory --jobs 2 --keep-going lint pytest
+
+lint: $(DEV_INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+pytest: $(DEV_INSTALLED)
 	$(BIN)/python -m compileall -q transformer_cli # many tests start a process of their own
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 

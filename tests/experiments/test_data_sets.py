@@ -2,7 +2,6 @@
 
 import csv
 import shlex
-from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -29,17 +28,18 @@ def test_only_declared_names_are_replaced(refused):
 
 
 @pytest.fixture(scope="module")
-def sweep(tmp_path_factory, cli):
-    with chdir(folder := tmp_path_factory.mktemp("sweep")):
+def sweep(made_once, cli):
+    def train():
         Path("c.yaml").write_text(CONFIG)
         pairs = number_pairs(90)
-        for lang, own in [("a_1", pairs[:30]), ("b", pairs[30:])]:
-            write_tsv(f"{lang}.tsv", own[5:])
-            write_tsv(f"{lang}-test.tsv", own[:5])
+        for lang, rows in [("a_1", pairs[:30]), ("b", pairs[30:])]:
+            write_tsv(f"{lang}.tsv", rows[5:])
+            write_tsv(f"{lang}-test.tsv", rows[:5])
         grid = ["--grid", "vars.lang=a_1,b", "--grid", "model.heads=2,4", "--seeds", 2]
         for line in cli("sweep", "c.yaml", *grid, *sets(*QUICK), "--list").out.splitlines():
             cli(*shlex.split(line)[1:])
-    return folder / "runs/c-sweep"
+
+    return made_once(train, "sweep") / "runs/c-sweep"
 
 
 def test_each_group_is_scored_on_its_own_data_and_paired_within_it(sweep, cli):
@@ -47,10 +47,10 @@ def test_each_group_is_scored_on_its_own_data_and_paired_within_it(sweep, cli):
     assert [group["settings"]["vars.lang"] for group in groups] == ["a_1", "b", "a_1", "b"]
     assert [group.get("tested_against") for group in groups] == [None, None, 0, 1]
     for group in groups[:2]:
-        own = [
+        evaluated = [
             cli("evaluate", f, "--split", "test", "--beam", 2, *JSON).json for f in group["folders"]
         ]
-        assert group["chrf"]["values"] == [scores["chrf"] for scores in own]
+        assert group["chrf"]["values"] == [scores["chrf"] for scores in evaluated]
         assert (group["split"], group["beam"]) == ("test", 2)
 
 

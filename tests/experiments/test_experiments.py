@@ -34,11 +34,11 @@ def test_compare_groups_seeds_and_shows_what_differs(cli, refused):
             losses[heads, seed] = cli("train", *options, *JSON).json["loss"]
     two, four = cli("compare", "runs", "runs/copy", *JSON).lines
     assert (two["settings"], four["settings"]) == ({"model.heads": 2}, {"model.heads": 4})
-    own = [losses[4, seed] for seed in range(3)]
+    of_four = [losses[4, seed] for seed in range(3)]
     assert four["runs"] == 3
-    assert four["loss"].pop("values") == own and (four["split"], four["beam"]) == ("valid", 1)
+    assert four["loss"].pop("values") == of_four and (four["split"], four["beam"]) == ("valid", 1)
     assert four["loss"] == pytest.approx(
-        {"mean": statistics.mean(own), "std": statistics.stdev(own)}
+        {"mean": statistics.mean(of_four), "std": statistics.stdev(of_four)}
     )
     shown = cli("compare", "runs", "--metric", "loss", "--save", "curves.svg").out
     assert "model.heads=2" in shown and "±" in shown and "bbb" in shown and "\x1b" not in shown

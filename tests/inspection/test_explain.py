@@ -21,9 +21,9 @@ def test_each_copied_token_is_traced_to_its_source(copy_run, cli):
 def test_the_last_layer_is_what_decode_writes(run, text, request):
     model = load(request.getfixturevalue(run), member=0)
     found, [decoded] = model.explain(text), model.decode([text])
-    assert [own.token for own in found.layers[-1]] == found.output_tokens
+    assert [guess.token for guess in found.layers[-1]] == found.output_tokens
     assert found.output == decoded.output
-    logprob = torch.tensor([own.probability for own in found.layers[-1]]).log().sum().item()
+    logprob = torch.tensor([guess.probability for guess in found.layers[-1]]).log().sum().item()
     assert logprob == pytest.approx(decoded.logprob, abs=1e-3)
 
 

@@ -69,8 +69,8 @@ def causal_with(diagonal):
 def decoder_layer_with(change):
     """`change` gets the layer's two masks."""
     forward = DecoderLayer.forward
-    return lambda self, x, memory, own, cross, *rest: forward(
-        self, x, memory, *change(own, cross), *rest
+    return lambda self, x, memory, causal, cross, *rest: forward(
+        self, x, memory, *change(causal, cross), *rest
     )
 
 
@@ -92,13 +92,13 @@ FAULTS = {
     "no target padding": (
         DecoderLayer,
         "forward",
-        decoder_layer_with(lambda own, cross: (torch.ones_like(own).tril(), cross)),
+        decoder_layer_with(lambda causal, cross: (torch.ones_like(causal).tril(), cross)),
         "target padding",
     ),
     "no cross mask": (
         DecoderLayer,
         "forward",
-        decoder_layer_with(lambda own, cross: (own, torch.ones_like(cross))),
+        decoder_layer_with(lambda causal, cross: (causal, torch.ones_like(cross))),
         "source padding decoder",
     ),
 }
@@ -143,10 +143,10 @@ def test_shown_weights_reproduce_the_models_output(copy_run, cli, monkeypatch):
         layer.self_attention: w
         for layer, w in zip(model.encoder.layers, shown["encoder"], strict=True)
     }
-    for layer, own, cross in zip(
+    for layer, of_self, cross in zip(
         model.decoder.layers, shown["decoder"], shown["cross"], strict=True
     ):
-        weights |= {layer.self_attention: own, layer.cross_attention: cross}
+        weights |= {layer.self_attention: of_self, layer.cross_attention: cross}
 
     def attend_with_shown_weights(self, x, context, *_):
         value = self.split_heads(self.value(context))

@@ -73,8 +73,8 @@ def test_the_layouts_of_data_files():
 
 def test_after_training(cli):
     pairs = number_pairs(40)
-    for name, own in [("general", pairs[:20]), ("special", pairs[20:])]:
-        write_tsv(f"{name}.tsv", own)
+    for name, rows in [("general", pairs[:20]), ("special", pairs[20:])]:
+        write_tsv(f"{name}.tsv", rows)
         Path(f"{name}.yaml").write_text(
             f"task: {{name: text, train: {name}.tsv, test: {name}.tsv}}"
         )
@@ -128,4 +128,6 @@ def test_links_lead_somewhere(page):
         headings = (
             re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
         )
-        assert anchor in [re.sub(r"[^\w-]", "", own.lower().replace(" ", "-")) for own in headings]
+        assert anchor in [
+            re.sub(r"[^\w-]", "", text.lower().replace(" ", "-")) for text in headings
+        ]
