@@ -1,6 +1,7 @@
 import gc
 import io
 import json
+import os
 import shutil
 import signal
 import sys
@@ -35,6 +36,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 COMMAND = typer.main.get_command(app)  # calling `app` would build this anew each time
+
+
+def pytest_configure():
+    # The models here are too small to share, and spinning threads suffer on a busy machine.
+    os.environ.update(OMP_NUM_THREADS="1", COLUMNS="80", FORCE_COLOR="")
+    torch.set_num_threads(1)
+    # The tests may have been started under nohup, or in the background, which ignore these.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():
@@ -97,24 +107,22 @@ def refused():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _one_thread():
-    """The models here are too small to share, and spinning threads suffer on a busy machine."""
-    torch.set_num_threads(1)
-    with mock.patch.dict("os.environ", OMP_NUM_THREADS="1", COLUMNS="80", FORCE_COLOR=""):
-        yield
-
-
-@pytest.fixture(autouse=True, scope="session")
-def _warm_python(_one_thread, _signals_are_heard):
+def _warm_python():
     with warm_python_server() if sys.platform == "linux" else nullcontext():
         yield
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _signals_are_heard():
-    """Even if the tests were started under nohup, or in the background."""
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+def _no_wait_for_the_disk():
+    """Only a power cut would tell. The processes that tests start do still wait."""
+    with mock.patch.object(os, "fsync", os.fstat):  # which also refuses a closed file
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _not_the_users_cache(tmp_path_factory):
+    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(tmp_path_factory.mktemp("cache"))):
+        yield
 
 
 @pytest.fixture(autouse=True)

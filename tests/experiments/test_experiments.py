@@ -119,6 +119,8 @@ def test_a_wider_grid_does_not_take_a_run_of_other_data(cli):
     write_tsv("other.tsv", number_pairs(50))
     wide = listed_commands(cli, *sweep, "--grid", "task.train=pairs.tsv,other.tsv")
     assert list(wide) == ["seed=0", "task.train=other.tsv,seed=0"]
+    [swapped] = listed_commands(cli, *sweep, "--grid", "task.train.columns=[2,1]")
+    assert swapped != "seed=0"
 
 
 @pytest.mark.parametrize("options", [[], ["--split", "valid"]])
