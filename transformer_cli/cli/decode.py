@@ -1,29 +1,24 @@
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from transformer_cli import limits
 from transformer_cli.cli.decode_table import decode_table
-from transformer_cli.cli.models import ChosenModel, choose_model, loaded, refuse_sentence_as_model
+from transformer_cli.cli.models import ChosenModel, loaded, refuse_sentence_as_model
 from transformer_cli.cli.options import (
     BatchSize,
     Beam,
-    Device,
     LengthPenalty,
     MaxLength,
-    Member,
     ModelArgument,
+    ModelOptions,
     NoCache,
-    Overrides,
-    Plugins,
-    Step,
-    Untrained,
     WithoutHeads,
+    with_model_options,
 )
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.options import Search
@@ -32,16 +27,10 @@ from transformer_cli.decoding.tables import InputTable, check_destination, is_ta
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
 from transformer_cli.system.files import read_lines, stream_lines
-from transformer_cli.views.console import note, progress_bar, show_json
+from transformer_cli.views.console import note, progress_bar, show_as
 from transformer_cli.views.decoding import Caveats, show_decoded
 
 DEFAULT_SAMPLES = 8
-
-
-class DecodeFormat(StrEnum):
-    table = "table"
-    json = "json"
-    plain = "plain"
 
 
 @dataclass
@@ -52,6 +41,7 @@ class Input:
     is_typed: bool = False
 
 
+@with_model_options
 def decode(
     model: ModelArgument = "copy",
     texts: Annotated[
@@ -96,15 +86,11 @@ def decode(
     no_cache: NoCache = False,
     trace: Annotated[bool, Option("--trace", help="Show every step of greedy decoding.")] = False,
     without_heads: WithoutHeads = None,
-    untrained: Untrained = False,
-    step: Step = None,
-    member: Member = None,
-    overrides: Overrides = None,
-    plugins: Plugins = None,
-    device: Device = "auto",
+    *,
+    options: ModelOptions,
     format: Annotated[
-        DecodeFormat, Option(help="plain prints one line for each input line.")
-    ] = DecodeFormat.table,
+        Literal["table", "json", "plain"], Option(help="plain prints one line for each input line.")
+    ] = "table",
 ) -> None:
     """Decode sentences, a file or a table. With none, show validation examples."""
     search = Search(
@@ -130,7 +116,7 @@ def decode(
     asks_for_table = bool(to or columns or sheet) or header is not None
     path = _input_path(input_file, is_needed=asks_for_table)
     refuse_sentence_as_model("decode", model, texts or [])
-    chosen = choose_model(model, overrides, untrained, step, member)
+    chosen = options.choose(model)
     if trace or without_heads:
         chosen = chosen.alone("--trace" if trace else "--without-head")
     if to and path:
@@ -140,7 +126,7 @@ def decode(
         examples = _samples(chosen, samples or (1 if trace else DEFAULT_SAMPLES))
 
     needs_logprobs = bool(to) or format != "plain" or beam > 1
-    with loaded(chosen, device, without_heads, needs_logprobs) as translator:
+    with loaded(chosen, options.device, without_heads, needs_logprobs) as translator:
         translator.backend.check(search)
         if search.seed != seed:
             note(f"Sampling with --seed {search.seed}.")
@@ -237,5 +223,5 @@ def _trace(translator: Translator, source: Input, search: Search, format: str) -
 
     for number, line in enumerate(source.lines, start=1):
         trace = trace_decoding(translator, line, search, f"{source.where} {number}")
-        (show_json if format == "json" else show_trace)(trace)
+        show_as(format, trace, show_trace)
         sys.stdout.flush()

@@ -27,7 +27,6 @@ Overrides = Annotated[
 ]
 Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
 FormatOption = Annotated[Format, Option("--format", help="How to print the results.")]
-Untrained = Annotated[bool, Option("--untrained", help="Use fresh weights, built from the config.")]
 Plugins = Annotated[
     list[Path] | None,
     Option(
@@ -76,7 +75,9 @@ NoCache = Annotated[
 class ModelOptions:
     """The options of every command that loads a model."""
 
-    untrained: Untrained = False
+    untrained: Annotated[
+        bool, Option("--untrained", help="Use fresh weights, built from the config.")
+    ] = False
     step: Step = None
     member: Member = None
     overrides: Overrides = None
