@@ -34,6 +34,7 @@ def read(name="a.xlsx", **keys):
         (501, "00000", "00501"),
         (-5, "000", "-005"),
         (1234.5, "#,##0.00", "1,234.50"),
+        (42, "0,000", "0,042"),
         (0.5, "#.##", ".5"),
         (0.125, "0.0%", "12.5%"),
         (1234567, '0.0,,"M"', "1.2M"),
@@ -106,6 +107,14 @@ def test_a_merged_cell_stands_in_each_of_its_rows():
     book.active.merge_cells("A3:A4")
     book.save("a.xlsx")
     assert read() == [("a", "b"), ("a", "c")]
+
+
+def test_a_header_may_be_merged_over_two_rows():
+    book = save_workbook("a.xlsx", Sheet=[["source", "target"], [], ["a", "b"]])
+    book.active.merge_cells("A1:A2")
+    book.active.merge_cells("B1:B2")
+    book.save("a.xlsx")
+    assert read() == [("a", "b")]
 
 
 def test_which_sheet_is_read():

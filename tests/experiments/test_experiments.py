@@ -4,6 +4,7 @@ import shlex
 import signal
 import statistics
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -33,11 +34,11 @@ def test_compare_groups_seeds_and_shows_what_differs(cli, refused):
             losses[heads, seed] = cli("train", *options, *JSON).json["loss"]
     two, four = cli("compare", "runs", "runs/copy", *JSON).lines
     assert (two["settings"], four["settings"]) == ({"model.heads": 2}, {"model.heads": 4})
-    own = [losses[4, seed] for seed in range(3)]
+    of_four = [losses[4, seed] for seed in range(3)]
     assert four["runs"] == 3
-    assert four["loss"].pop("values") == own and (four["split"], four["beam"]) == ("valid", 1)
+    assert four["loss"].pop("values") == of_four and (four["split"], four["beam"]) == ("valid", 1)
     assert four["loss"] == pytest.approx(
-        {"mean": statistics.mean(own), "std": statistics.stdev(own)}
+        {"mean": statistics.mean(of_four), "std": statistics.stdev(of_four)}
     )
     shown = cli("compare", "runs", "--metric", "loss", "--save", "curves.svg").out
     assert "model.heads=2" in shown and "±" in shown and "bbb" in shown and "\x1b" not in shown
@@ -118,6 +119,8 @@ def test_a_wider_grid_does_not_take_a_run_of_other_data(cli):
     write_tsv("other.tsv", number_pairs(50))
     wide = listed_commands(cli, *sweep, "--grid", "task.train=pairs.tsv,other.tsv")
     assert list(wide) == ["seed=0", "task.train=other.tsv,seed=0"]
+    [swapped] = listed_commands(cli, *sweep, "--grid", "task.train.columns=[2,1]")
+    assert swapped != "seed=0"
 
 
 @pytest.mark.parametrize("options", [[], ["--split", "valid"]])
@@ -145,7 +148,8 @@ def test_a_killed_sweep_ends_like_an_unbroken_one(cli):
         "train.steps=100", "train.checkpoint_every=5", "train.eval_every=50", "model.dropout=0.1"
     )
     call = [*SWEEP, *settings, "--seeds", 2, *JSON]
-    sweep = spawn(*call, "--out", "killed", start_new_session=True)
+    program = [sys.executable, "-m", "transformer_cli"]  # whose jobs are in its process group
+    sweep = spawn(*call, "--out", "killed", program=program, start_new_session=True)
     wait_until(Path("killed/seed=0/checkpoint.safetensors").exists, sweep)
     os.killpg(sweep.pid, signal.SIGKILL)
     sweep.communicate()

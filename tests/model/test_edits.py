@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import JSON, PROGRAM, QUICK, edited_source, record_of, sets
+from helpers import JSON, PROGRAM, PYTHON, QUICK, edited_source, record_of, sets
 
 from transformer_cli.provenance.digests import code_digest
 
@@ -109,7 +109,7 @@ def run_edited(environment, *arguments):
 @pytest.mark.parametrize("name", EDITS)
 def test_the_edited_model_is_the_one_that_runs(name):
     edits, costs = EDITS[name]
-    command = [sys.executable, "-c", CHECK, *QUICK, "train.steps=3", "train.eval_examples=4"]
+    command = [PYTHON, "-c", CHECK, *QUICK, "train.steps=3", "train.eval_examples=4"]
     command += ["model.decoder_layers=2"]  # with one, the cache holds even without causality
     output = subprocess.check_output(command, env=edited("source", edits))
     largest_gap, lost_tricks = json.loads(output)

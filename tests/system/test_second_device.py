@@ -5,10 +5,26 @@ import torch
 from helpers import JSON, QUICK, SCHEMES, largest_difference, sets, text_task
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 MAY_MIX = ("copy_", "_has_compatible_shallow_copy_type", "__set__")
+
+
+def tree_leaves(value):
+    """torch's own functions for nested values are general, and took most of these tests' time."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [leaf for item in value for leaf in tree_leaves(item)]
+    return [value]
+
+
+def tree_map(function, value):
+    if isinstance(value, dict):
+        return {key: tree_map(function, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)([tree_map(function, item) for item in value])
+    return function(value)
 
 
 def is_marked(tensor):
@@ -49,7 +65,8 @@ class SecondDevice(TorchFunctionMode):
         strays = [tensor for tensor in tensors if tensor.dim() and not is_marked(tensor)]
         if on_gpu and strays and name not in MAY_MIX:
             raise RuntimeError(f"{name} got tensors on two devices")
-        args, kwargs = tree_map(lambda x: CPU if names_gpu(x) else x, (args, kwargs))
+        if to_gpu:
+            args, kwargs = tree_map(lambda x: CPU if names_gpu(x) else x, (args, kwargs))
         result = func(*args, **kwargs)
         if name == "to" and to_gpu and not on_gpu:
             result = result.clone()

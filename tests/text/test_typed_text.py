@@ -86,13 +86,12 @@ def test_names_in_another_script_are_not_passed_through():
 
 
 @pytest.fixture(scope="module")
-def translator(tmp_path_factory, cli):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder := tmp_path_factory.mktemp("translator"))
-        cli(
-            "train", config_for(sentences(1500)), *sets("train.steps=150", "train.batch_tokens=512")
-        )
-    return folder / "runs/mine"
+def translator(made_once, cli):
+    def train():
+        options = sets("train.steps=150", "train.batch_tokens=512")
+        cli("train", config_for(sentences(1500)), *options)
+
+    return made_once(train, "translator") / "runs/mine"
 
 
 def test_a_translator_keeps_names_numbers_and_every_sentence(translator, cli):

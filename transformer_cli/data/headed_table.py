@@ -18,7 +18,6 @@ from transformer_cli.data.tables.opening import open_tables
 from transformer_cli.data.tables.table import Cells, Shown, Table, Unreadable
 from transformer_cli.data.tables.writing import from_csv_text
 from transformer_cli.errors import InputError, excerpt
-from transformer_cli.system.files import content_suffix
 from transformer_cli.text.pairs import tidy
 
 TOP_ROWS = 200  # enough to find the header
@@ -37,6 +36,7 @@ class HeadedTable:
     top: list[Cells]  # the first rows that are not blank
     header: Cells | None = None
     notes: list[str] = field(default_factory=list)  # what was taken, for the user
+    _formats_named: set[str | None] = field(default_factory=set)
 
     @cached_property
     def names(self) -> list[str]:
@@ -88,7 +88,9 @@ class HeadedTable:
                 self._check(cell, row.line)
             if "\n" in cell:
                 cell = LINE_BREAK.sub(" ", cell)
-            texts.append(tidy(from_csv_text(cell) if self._is_our_csv else cell))
+            if cell.startswith("'") and self.table.is_csv:
+                cell = from_csv_text(cell)
+            texts.append(tidy(cell))
         return texts
 
     def describe_columns(self) -> str:
@@ -96,14 +98,6 @@ class HeadedTable:
         numbered = enumerate(first.cells[:12], start=1)
         cells = ", ".join(f"{number}: {excerpt(cell, 24)}" for number, cell in numbered)
         return f"{self.table.path} {'has the columns' if self.header else 'starts'} {cells}"
-
-    @cached_property
-    def _is_our_csv(self) -> bool:
-        return content_suffix(self.table.path) == ".csv" and bool(added_columns(self.names))
-
-    @cached_property
-    def _formats_named(self) -> set[str | None]:
-        return set()
 
     def _check(self, cell: str, line: int) -> None:
         path = self.table.path
@@ -132,13 +126,23 @@ def open_headed(
     found = _choose_sheet(path, layout, key, names, fewest)
     if found.table.sheet:
         found.notes.append(f"Reading the sheet {excerpt(found.table.sheet)} of {path.name}.")
-    if found.header or not found.top or layout.header is False:
-        is_plain = not found.header or found.header.line <= found.top[0].line
-    else:
+    is_guess = bool(found.top) and not found.header and layout.header is not False
+    if is_guess:
         found.header = guessed_header(found.table, found.top, layout.header is True, key)
-        is_plain = not found.header
-    if not is_plain:
-        found.notes.append(_header_note(found, layout, key))
+    if not found.header:
+        return found
+
+    has_title = found.header.line > found.top[0].line
+    for row in found.top if found.table.sheet else ():
+        if row.line == found.header.line + 1 and row.cells == found.header.cells:
+            found.header = row  # its cells are merged over several rows
+    shown = excerpt(", ".join(filter(None, found.names)), 60)
+    remark = f"{path.name}, line {found.header_line} is taken as the header ({shown})."
+    if is_guess and layout.header == "auto":
+        remedy = f"set {key}.header to false" if key else "give `header=False`"
+        found.notes.append(f"{remark} If it is data, {remedy}.")
+    elif has_title:
+        found.notes.append(f"{remark} What is above it is passed over.")
     return found
 
 
@@ -161,14 +165,3 @@ def _choose_sheet(
         first_with_table = first_with_table or (sheet if has_table else None)
     assert first
     return first_with_table or first
-
-
-def _header_note(found: HeadedTable, layout: Layout, key: str | None) -> str:
-    names = ", ".join(excerpt(name, 24) for name in found.names[:4] if name)
-    note = f"{found.table.path.name}, line {found.header_line} is taken as the header ({names})"
-    if found.header_line > found.top[0].line:
-        note += ", and what is above it as a title"
-    if layout.header is True:
-        return f"{note}."
-    remedy = f"set {key}.header to false" if key else "give `header=False`"
-    return f"{note}. If it is data, {remedy}."

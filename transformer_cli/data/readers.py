@@ -8,7 +8,7 @@ from pathlib import Path
 
 from transformer_cli.config.schema import Layout
 from transformer_cli.data.headed_table import HeadedTable, Label, open_headed
-from transformer_cli.data.headers import SOURCE_NAMES, TARGET_NAMES
+from transformer_cli.data.headers import SOURCE_NAMES, TARGET_NAMES, folded
 from transformer_cli.data.tables.table import Cells, Table
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.system.files import read_lines
@@ -56,14 +56,14 @@ def read_columns(path: Path, layout: Layout, key: str, like: Pairs | None = None
     if like and layout.header is not False:
         known.append([*like.inputs, like.target])
     found = open_headed(path, layout, key, known, fewest=2)
-    if not found.top:
-        return Pairs([])
     rows = [row for row in found.table.rows() if row.line > found.header_line]
     body = [row for row in rows if not row.is_blank]
+    if not body:
+        return Pairs([])
     if found.table.delimiter:
         _check_widths([found.header, *body] if found.header else body, found.table)
 
-    columns = _ColumnChooser(found, body or found.top, key).choose(layout, like)
+    columns = _ColumnChooser(found, body, key).choose(layout, like)
     labels: list[Label] = [found.name(column) or column + 1 for column in columns]
     has_features = layout.features is not None
     pairs = Pairs([], labels[:-1], labels[-1], has_features, found.notes, found.table.sheet)
@@ -120,8 +120,10 @@ class _ColumnChooser:
         """The inputs, any features, and the target, each counting from 0."""
         if layout.columns != "auto":
             return self._find(layout.labels)
-        if like and {*like.inputs, like.target} <= set(self.found.names):
-            return self._find([*like.inputs, like.target])
+        known = [*like.inputs, like.target] if like else []
+        names = set(map(folded, self.found.names))
+        if known and all(isinstance(label, str) and folded(label) in names for label in known):
+            return self._find(known)
         features = self._find(layout.labels)
         source, target = self._only_two(besides=features)
         return [source, *features, target]

@@ -1,5 +1,6 @@
 """Decoding a table row by row, and writing it back with the answers beside the rows."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from transformer_cli.data.headers import ADDED_NAMES, added_columns, folded
 from transformer_cli.data.readers import joined_inputs
 from transformer_cli.data.tables.opening import JSON_SUFFIXES
 from transformer_cli.data.tables.table import Cells, Shown
-from transformer_cli.data.tables.writing import NewCell, writer_for
+from transformer_cli.data.tables.writing import NewCell, from_csv_text, writer_for
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_stream
 from transformer_cli.decoding.translator import Decoded, Translator
@@ -118,13 +119,18 @@ class InputTable:
         names = self._distinct_names(added)
         new_names = {column: names[column] for column in added}
         summary = TableSummary(str(path), list(new_names.values()), notes=found.notes)
-        example = self._typical_answer() if path.suffix.lower() == ".xlsx" else None
+        suffix = path.suffix.lower()
+        example = self._typical_answer() if suffix == ".xlsx" else None
+        # Those that guard a CSV of ours are not wanted in any other format.
+        drops_apostrophes = found.table.is_csv and added.start < self.width and suffix != ".csv"
         with writing_output(path, summary.notes.append) as stream:
-            writer = writer_for(path.suffix.lower())(stream, found.table, names, self.length)
+            writer = writer_for(suffix)(stream, found.table, names, self.length)
             if found.table.names:
                 writer.add_header(Cells(0, found.table.names), new_names)
             for answers in windows:
                 for row, result, failed in answers:
+                    if drops_apostrophes:
+                        row = row._replace(cells=list(map(from_csv_text, row.cells)))
                     if result:
                         cells = _new_cells(result)
                         if example:
@@ -154,6 +160,14 @@ class InputTable:
         if None not in columns and not is_guess:
             return [column for column in columns if column is not None]
         is_bare_tsv = content_suffix(found.table.path) == ".tsv" and not found.header
+        # With the wrong delimiter, a whole table looks like one column.
+        pieces = re.split("[,;]", folded(found.top[0].cells[0]))
+        is_uncut = isinstance(labels[0], str) and folded(labels[0]) in pieces and pieces[1:]
+        if has_only_inputs and is_uncut:
+            raise InputError(
+                f"{found.describe_columns()}, which is one cell. Only a file named .csv is divided "
+                "at commas or semicolons."
+            )
         if has_only_inputs and (width == 1 or is_bare_tsv):
             return list(range(width))
         if is_guess:

@@ -25,6 +25,7 @@ PART_OF_A_DATE = re.compile(r"[yd]|h+|m+|s+", re.IGNORECASE)
 ELAPSED = re.compile(r"\[(h+|m+|s+)]", re.IGNORECASE)  # `[h]:mm` goes on past 24 hours
 SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 DAY = 24 * 3600  # a sheet counts time in days
+LONGEST_NUMBER = 100  # characters
 NOT_FOLLOWED = re.compile(r"e[+-]|/|\[(DBNum|NatNum).*", re.IGNORECASE)
 
 Section = list[str]
@@ -57,6 +58,8 @@ class NumberFormat:
 
     def typed(self, text: str) -> str:
         """The number or date that shows as `text`, if there is one. Otherwise it stays text."""
+        if len(text) > LONGEST_NUMBER:
+            return text
         values: list[float] = []
         with suppress(ValueError, TypeError):
             values.append(to_excel(datetime.fromisoformat(text), self.epoch))
@@ -66,6 +69,8 @@ class NumberFormat:
         with suppress(ValueError):
             number = float(re.sub(r"[^\d.]", "", text).strip(".")) / 100 ** text.count("%")
             values = [number, -number, *values]
+        if self._is_date:  # Excel has none before 1900
+            values = [value for value in values if value >= 0]
         return next((shown for shown in map(self.show, values) if shown == text), text)
 
     @cached_property
@@ -151,10 +156,11 @@ def _filled(section: Section, number: Decimal) -> str:
     for index, digit in zip(decimal_places, decimal_digits, strict=False):
         pieces[index] = digit
     # Whole digits fill their places from the right, and any that are left over go in front.
-    fewest = section[:point].count("0")
-    digits = list(str(whole or "").zfill(fewest))
-    for index in range(len(digits) - 4, -1, -3) if is_grouped else ():
-        digits[index] += ","
+    digits = list(str(whole or ""))
+    if is_grouped:
+        digits = list("".join(digits).zfill(section[:point].count("0")))
+        for index in range(len(digits) - 4, -1, -3):
+            digits[index] += ","
     for index in reversed(whole_places):
         if digits:
             pieces[index] = digits.pop()

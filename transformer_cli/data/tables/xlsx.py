@@ -42,8 +42,8 @@ class Package:
         return found
 
     def part_of(self, sheet: str) -> str:
-        entry = next(entry for entry in self._sheets if entry.get("name") == sheet)
-        link = next(value for name, value in entry.items() if name.endswith("}id"))
+        [entry] = (entry for entry in self._sheets if entry.get("name") == sheet)
+        [link] = (value for name, value in entry.items() if name.endswith("}id"))
         return self.linked(self.main, "worksheet")[link]
 
     @property
@@ -65,7 +65,7 @@ class Package:
             defined = styles.iterfind("{*}numFmts/{*}numFmt")
             codes = BUILT_IN | {int(f.get("numFmtId")): f.get("formatCode") for f in defined}
             for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
-                code = codes.get(int(style.get("numFmtId", 0)))
+                code = codes.get(int(style.get("numFmtId", 0)), "General")
                 if code != "General":
                     formats[str(number)] = NumberFormat(code, str(number), epoch)
         return formats
