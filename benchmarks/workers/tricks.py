@@ -57,14 +57,20 @@ def main() -> None:
 
     tricks = {
         "chunked loss": (train, lambda: patch.object(trainer, "loss", summed_loss)),
-        "dropout": (train, lambda: patch.object(dropout.Dropout, "forward", torch.nn.Dropout.forward)),
+        "dropout": (
+            train,
+            lambda: patch.object(dropout.Dropout, "forward", torch.nn.Dropout.forward),
+        ),
         "top-k": (decode(64, 5), lambda: patch.object(steppers, "top_k", torch.topk)),
-        "shared memory": (decode(64, 5), lambda: patch.object(torch_backend, "is_fused", lambda _: False)),
+        "shared memory": (
+            decode(64, 5),
+            lambda: patch.object(torch_backend, "is_fused", lambda _: False),
+        ),
         "a batch for each core": (decode(512), lambda: patch.object(threads, "MOST_WORKERS", 1)),
         "no mask in a cached step": (decode(1), with_masks),
         "fused attention, one sentence": (decode(1), kernel(False)),
         "the formula for short sentences": (train, kernel(True)),
-    }  # fmt: skip
+    }
     print(json.dumps({name: ratio(*trick) for name, trick in tricks.items()}))
 
 

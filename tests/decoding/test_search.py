@@ -6,9 +6,9 @@ from helpers import CPU, SCHEMES, number_pairs, random_model
 
 from transformer_cli import load, subsequent_mask
 from transformer_cli.data.batches import make_source
+from transformer_cli.decoding.backend import Hypothesis
 from transformer_cli.decoding.beam import beam_search
 from transformer_cli.decoding.greedy import greedy_search
-from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import CachedStepper, TextbookStepper
 from transformer_cli.text.tokenizers import END, PAD, START

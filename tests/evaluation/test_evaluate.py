@@ -6,7 +6,7 @@ import sacrebleu
 from helpers import JSON, QUICK, data_of, number_pairs, sets, text_task, write_tsv
 
 from transformer_cli import train
-from transformer_cli.decoding.hypothesis import Hypothesis
+from transformer_cli.decoding.backend import Hypothesis
 from transformer_cli.decoding.translator import Output
 from transformer_cli.evaluation.metrics import Metrics
 from transformer_cli.tasks.preparing import task_of

@@ -1,14 +1,36 @@
-"""What runs the search for a `Translator`, and what it can do. It needs no torch."""
+"""What runs the search for a `Translator`: what it is asked, and what it gives. No torch here."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
+from transformer_cli.text.tokenizers import END
 
 if TYPE_CHECKING:
     from transformer_cli.model.transformer import Transformer
+
+
+class Hypothesis(NamedTuple):
+    """One output of a search."""
+
+    ids: list[int]  # without <s> and </s>
+    logprob: float
+    finished: bool  # False if the length limit came before </s>
+
+    @classmethod
+    def of(cls, ids: list[int], logprob: float) -> "Hypothesis":
+        finished = ids[-1] == END
+        return cls(ids[:-1] if finished else ids, logprob, finished)
+
+    @property
+    def tokens(self) -> int:
+        """</s> included."""
+        return max(1, len(self.ids) + self.finished)
+
+    def score(self, length_penalty: float) -> float:
+        """What beam search ranks by: the log-probability over a power of the length."""
+        return self.logprob / self.tokens**length_penalty
 
 
 class Request(NamedTuple):

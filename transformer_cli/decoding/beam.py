@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from transformer_cli.decoding.hypothesis import Hypothesis
+from transformer_cli.decoding.backend import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import Stepper
 from transformer_cli.text.tokenizers import END, START

@@ -7,8 +7,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from transformer_cli.decoding.backend import Backend, Request
-from transformer_cli.decoding.hypothesis import Hypothesis
+from transformer_cli.decoding.backend import Backend, Hypothesis, Request
 from transformer_cli.decoding.options import Search
 from transformer_cli.errors import InputError, excerpt, first_line, install_command
 from transformer_cli.system.machine import usable_cores

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from transformer_cli.decoding.hypothesis import Hypothesis
+from transformer_cli.decoding.backend import Hypothesis
 from transformer_cli.decoding.steppers import Stepper
 from transformer_cli.text.tokenizers import END, START
 

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from transformer_cli.data.batches import make_source
-from transformer_cli.decoding.backend import Backend, Request
+from transformer_cli.decoding.backend import Backend, Hypothesis, Request
 from transformer_cli.decoding.beam import beam_search
 from transformer_cli.decoding.greedy import greedy_search
-from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.sampling import draw_tokens
 from transformer_cli.decoding.steppers import (

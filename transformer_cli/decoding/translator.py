@@ -13,9 +13,8 @@ from transformer_cli import limits
 from transformer_cli.config.schema import Config
 from transformer_cli.data.examples import Example
 from transformer_cli.data.lengths import Lengths
-from transformer_cli.decoding.backend import Backend, Request
+from transformer_cli.decoding.backend import Backend, Hypothesis, Request
 from transformer_cli.decoding.confidence import DOUBTFUL, UNUSUAL_FACTOR, chance_of_being_right
-from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.results import Calibration, Result
 from transformer_cli.tasks.task import SawSources, SplitName, Task, examples_for, saw_none

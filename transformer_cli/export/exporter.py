@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from transformer_cli.decoding.backend import Backend, Request
+from transformer_cli.decoding.backend import Backend, Hypothesis, Request
 from transformer_cli.decoding.ctranslate2_backend import CTranslate2Backend
-from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError, WorkError
