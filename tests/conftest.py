@@ -19,6 +19,7 @@ from helpers import PYTHON, TINY, WARM_FOLDER, number_pairs, sets, warm_python_s
 from hypothesis import HealthCheck, settings
 
 from transformer_cli.cli.app import app
+from transformer_cli.fast.optimize import Tricks
 from transformer_cli.model.attention import ATTENTIONS
 from transformer_cli.model.positions import SCHEMES
 from transformer_cli.provenance import registry
@@ -36,6 +37,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 COMMAND = typer.main.get_command(app)  # calling `app` would build this anew each time
+CACHE_WORKS = {}  # by a model's config
 
 
 def pytest_configure():
@@ -126,8 +128,29 @@ def _not_the_users_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _in_a_new_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _in_a_new_folder(tmp_path):
+    with chdir(tmp_path):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _cache_tried_once(request):
+    """Every model that is loaded tries the KV cache, and the same code gives the same verdict.
+
+    A test that may run other code, through `monkeypatch` or a plug-in, tries it afresh.
+    """
+    try_cache = Tricks.kv_cache.func
+
+    def remembered(tricks):
+        if "monkeypatch" in request.fixturenames or registry.PARTS:
+            return try_cache(tricks)
+        config = repr(tricks.model.config)
+        if config not in CACHE_WORKS:
+            CACHE_WORKS[config] = try_cache(tricks)
+        return CACHE_WORKS[config]
+
+    with mock.patch.object(Tricks.kv_cache, "func", remembered):
+        yield
 
 
 @pytest.fixture

@@ -174,7 +174,7 @@ def warm_python_server():
         [sys.executable, "-P", f"{tests}/warm_python.py", PYTHON, str(listener.fileno())],
         stdin=subprocess.PIPE,
         pass_fds=[listener.fileno()],
-        env=os.environ | {"PYTHONPATH": ""},  # each child is told its own
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
         start_new_session=True,  # a Ctrl-C reaches a child through its stand-in, and only once
     )
     listener.close()  # so if the server fails, stand-ins fail too, and do not wait

@@ -3,8 +3,6 @@
 A server imports the libraries once. The stand-in is a small process that hands it its arguments,
 folder, environment and streams. The server forks, and that child runs the program. The stand-in
 passes signals on and ends as the child did, so a test can treat it as the process itself.
-
-The server never imports transformer_cli. Each child finds that afresh, in an edited copy too.
 """
 
 import fcntl
@@ -18,10 +16,10 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 
-LIBRARIES = ["torch", "torch.distributed.run", "filelock", "safetensors.torch", "typer", "yaml"]
-LIBRARIES += ["pydantic.main", "pydantic.type_adapter", "rich.console", "rich.table", "tqdm"]
+PRELOADED = ["transformer_cli.cli.app", "torch", "torch.distributed.run", "safetensors.torch"]
 STOPS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 LONGEST_REQUEST = 2**20
 
@@ -67,8 +65,8 @@ def serve(listener):
     if sys.stdin in select.select([listener, sys.stdin], [], [])[0]:
         sys.exit()  # no test started a process, so nothing was imported
     gc.disable()
-    for library in LIBRARIES:
-        importlib.import_module(library)
+    for name in PRELOADED:
+        importlib.import_module(name)
     gc.freeze()
     gc.enable()
 
@@ -117,6 +115,13 @@ def take_streams(descriptors):
         setattr(sys, f"__{name}__", stream)
 
 
+def forget_unless_found(package):
+    """A child whose path leads to another copy, such as an edited one, must import that."""
+    if PathFinder.find_spec(package).origin != sys.modules[package].__file__:
+        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+            del sys.modules[name]
+
+
 def run_as_python(arguments, has_safe_path, working_folder, environment):
     os.chdir(working_folder)
     os.environ.clear()
@@ -125,6 +130,7 @@ def run_as_python(arguments, has_safe_path, working_folder, environment):
     search_path += filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
     sys.path[:0] = map(os.path.abspath, search_path)
     importlib.invalidate_caches()
+    forget_unless_found("transformer_cli")
     option, program, *rest = arguments
     sys.argv = [option, *rest]
     if option == "-c":

@@ -36,7 +36,8 @@ def run_commands(page, cli, shorten=()):
 
 
 def test_the_tour(cli):
-    outputs = run_commands("docs/how-it-works.md", cli, sets("train.steps=5"))
+    shorten = sets("train.steps=5", "train.eval_examples=4")
+    outputs = run_commands("docs/how-it-works.md", cli, shorten)
     assert len(outputs) >= 15 and all(outputs)
     assert "4 1 3" in outputs[1] and "the pointer" in outputs[-1]
 
