@@ -123,6 +123,10 @@ def test_semicolons(text, keys):
     assert read("a.csv", text, **keys)[:2] == [("1,5", "a"), ("2,5", "b")]
 
 
+def test_our_decimal_commas_leave_no_doubt_of_the_delimiter():
+    assert read("a.csv", "a;b;b;0,9;\nc;d;d;1,0;\n", columns=(1, 2)) == [("a", "b"), ("c", "d")]
+
+
 def test_a_line_without_a_tab_is_a_pair_with_an_empty_side():
     Path("a.tsv").write_text("a\tb\nc\nd\te\nf\tg\n")
     assert [row.line for row in data_of("a.tsv").dropped["an empty side"]] == [2]

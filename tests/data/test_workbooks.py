@@ -4,6 +4,7 @@ from datetime import date, datetime
 from zipfile import ZipFile
 
 import pytest
+from helpers import data_of
 from workbooks import edit_part, save_workbook
 
 from transformer_cli import limits
@@ -126,6 +127,11 @@ def test_which_sheet_is_read():
     assert read(sheet="A") == read(sheet=1) == [("a", "x")]
     stored = with_first_sheets(TextConfig(train=Split(file="a.xlsx")))
     assert read_split(stored.train, "train").sheet == "A"
+
+
+def test_a_sheet_may_be_named_by_a_year():
+    save_workbook("a.xlsx", **{"2023": [["a", "b"]], "2024": [["c", "d"]]})
+    assert data_of("a.xlsx", "task.train.sheet=2024").validation[0].source == "c"
 
 
 def test_strict_workbooks_and_styles_that_do_not_exist():

@@ -19,6 +19,7 @@ DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";"}
 EXCEL_HINTS = {f"sep={mark}": name for name, mark in DELIMITERS.items()}  # as a first line
 SAVE_AGAIN = "Open it in a spreadsheet and save it as .xlsx, or put each input on a line of a .txt."
 TOP_LINES = 1000  # enough to tell the delimiter
+CONFIDENCE_WITH_COMMA = re.compile(r";[01],\d+;")
 WITH_DOUBLED_QUOTES = re.compile(r'"[^"]*+(""[^"]*+)++"')
 
 
@@ -94,6 +95,7 @@ def _cause(error: csv.Error, key: str | None) -> str:
 
 def _likeliest_delimiter(top: list[str], quoted: bool, path: Path, key: str | None) -> str:
     """The one that cuts the most rows into equally many cells."""
+    top = [CONFIDENCE_WITH_COMMA.sub(";;", line) for line in top]  # that comma divides nothing
     fits: Counter[str] = Counter()
     for name in ("comma", "semicolon", "tab"):
         mark, widths = DELIMITERS[name], list[int]()
