@@ -143,7 +143,7 @@ class InputTable:
                         cells = _new_cells(result)
                         if example:
                             cells[0] = example.number_format.typed(result.output)
-                        writer.add(row, dict(zip(added, cells, strict=True)))
+                        writer.add(row, dict(enumerate(cells, start=added.start)))
                         summary.rows += 1
                         summary.failed += failed
                         summary.doubtful += result.is_doubtful and not failed
@@ -231,8 +231,8 @@ class InputTable:
         found, preprocessor = self.found, self.translator.preprocessor
         if row.is_blank or row.line <= found.header_line:
             return None, None
-        is_too_wide = "".join(row.cells[self._usual_width :]).strip()
-        if is_too_wide and found.table.delimiter:
+        surplus = row.cells[self._usual_width :]
+        if surplus and "".join(surplus).strip() and found.table.delimiter:
             return None, f"it has {len(row.cells)} cells, and the first row {self._usual_width}"
         try:
             texts = found.texts(row, self.columns)

@@ -65,7 +65,8 @@ def stream_lines(
         pieces = iter(lambda: text.readline(longest + len("\r\n")), "")
         for number, piece in enumerate(pieces, start=1):
             line = piece.removesuffix("\n").removesuffix("\r")
-            if NOT_TEXT.search(line):
+            is_plain = line.isascii() and "\0" not in line  # far quicker than the search
+            if not is_plain and NOT_TEXT.search(line):
                 raise InputError(f"{name}, line {number} is not UTF-8 text. Save it as UTF-8.")
             if number == 1 and "\n" not in piece and piece.count("\r") > 1:
                 raise InputError(f"{name} ends its lines with CR alone. Save it with LF or CRLF.")

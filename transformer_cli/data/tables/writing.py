@@ -52,9 +52,8 @@ class TableWriter(ABC):
     def finish(self) -> None: ...
 
     def _joined(self, cells: Sequence[str], new: NewCells) -> list[NewCell]:
-        joined: list[NewCell] = [*cells]
-        if new:
-            joined += [""] * (len(self.names) - len(cells))
+        padding = [""] * (len(self.names) - len(cells)) if new else []
+        joined: list[NewCell] = [*cells, *padding]
         for column, cell in new.items():
             joined[column] = cell
         return joined
@@ -103,9 +102,9 @@ class CsvWriter(TsvWriter):
             cells = [self._guard(cell) for cell in cells]
         joined = self._joined(cells, new)
         for column, cell in new.items():
-            if isinstance(cell, str):
+            if cell and isinstance(cell, str):
                 joined[column] = self._guard(cell)
-            elif cell is not None and self.delimiter == ";":
+            elif isinstance(cell, float) and self.delimiter == ";":
                 # Semicolons divide the cells where the comma is the decimal sign.
                 joined[column] = str(cell).replace(".", ",")
         self.quoting.writerow(joined)
