@@ -1,6 +1,8 @@
 """Learning from a few examples, and knowing which answers to believe. All with default settings.
 
-python benchmarks/few_examples.py rewrites 20      # the held-out rewrites, from 20 examples
+python benchmarks/few_examples.py columns 20       # the held-out irregular columns, from 20 examples
+python benchmarks/few_examples.py rewrites 20      # the held-out tidy rewrites, likewise
+python benchmarks/few_examples.py columns 20 tuning   # the half by which settings may be chosen
 python benchmarks/few_examples.py spoiled          # are 3 spoiled targets of 100 listed?
 python benchmarks/few_examples.py codes            # are inputs of another shape marked?
 python benchmarks/few_examples.py calibration test RUN ...
@@ -16,7 +18,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
-from rewrites import HELD_OUT, Pair, draw
+import irregular
+from rewrites import HELD_OUT, TUNING, Pair, Rewrite, draw
 
 from transformer_cli import load, train
 from transformer_cli.api.model import Model
@@ -55,13 +58,24 @@ def show_calibration(found: Sequence[Outcome]) -> None:
     print(f"of the {len(sure):,} at 0.9 or more, {sum(sure) / max(1, len(sure)):.1%} are right")
 
 
-def rewrites(count: str) -> None:
+def columns(count: str, half: str = "held-out") -> None:
+    score({"held-out": irregular.HELD_OUT, "tuning": irregular.TUNING}[half], count)
+
+
+def rewrites(count: str, half: str = "held-out") -> None:
+    score({"held-out": HELD_OUT, "tuning": TUNING}[half], count)
+
+
+def score(half: Sequence[Rewrite], count: str) -> None:
     found: list[Outcome] = []
-    for rewrite in HELD_OUT:
+    for rewrite in half:
         examples, tests = draw(rewrite, int(count), TESTS, seed=0)
         with trained_on(examples) as model:
             found += outcomes(model, tests)
-        print(f"{rewrite.__name__}: {statistics.mean(ok for _, ok in found[-TESTS:]):.1%}")
+        kind = " (pure copying)" * (rewrite in irregular.PURE_COPYING)
+        right = statistics.mean(ok for _, ok in found[-TESTS:])
+        print(f"{rewrite.__name__}{kind}: {right:.1%} right; ", end="")
+        show_calibration(found[-TESTS:])
     print(f"mean from {count} examples: {statistics.mean(ok for _, ok in found):.1%}")
     show_calibration(found)
 
@@ -121,5 +135,5 @@ def calibration(split: str, *runs: str) -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (rewrites, spoiled, codes, calibration)}
-    measures[sys.argv[1]](*sys.argv[2:])
+    measures = (columns, rewrites, spoiled, codes, calibration)
+    {measure.__name__: measure for measure in measures}[sys.argv[1]](*sys.argv[2:])
