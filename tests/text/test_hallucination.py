@@ -1,0 +1,161 @@
+"""A made pair must be one that the user's rule would give, whatever that rule is."""
+
+import re
+import unicodedata
+from random import Random
+
+import pytest
+
+from transformer_cli.text.copying import with_both_cases
+from transformer_cli.text.hallucination import Hallucinator
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.tokenizers import Characters
+
+# Among these, one is inside another, or begins as another ends, or is in a rule's fixed text.
+NAMES = """Al Ann Anna Annabel Jo Olsen Sam Adams Martin Martinez Tina Eva Valle Li Lindqvist Morgan
+Example Dearing Müller Zoltán Chloé Kira Corbin James Church Finch Mary Oliver Schmidt Userkaf
+Katherine Rodriguez Nakamura Okafor Papadopoulos Thompson Yamamoto Ingrid Quentin Bianchi Edwards
+Gustav Hopper Ibrahim Jackson Kowalski Lovelace Novak Patel Rahman Turing Vasquez Walker"""
+MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+
+
+def name(random):
+    return random.choice(NAMES.split())
+
+
+def person(random):
+    return " ".join(name(random) for _ in range(random.choice([2, 2, 3])))
+
+
+def number(random):
+    return str(random.randrange(1, 10 ** random.randint(2, 8)))
+
+
+def amount(random):
+    return f"{int(number(random)):,}.{random.randrange(100):02}"
+
+
+def day(random):
+    return f"{random.randint(1, 28)}/{random.randint(1, 12)}/{random.randint(1950, 2030)}"
+
+
+def compact_day(random):
+    return "{2}{1:0>2}{0:0>2}".format(*day(random).split("/"))
+
+
+def named_day(random):
+    return f"{random.randint(1, 28)} {random.choice(MONTHS)} {random.randint(1950, 2030)}"
+
+
+def phone(random):
+    return "({}{}{}) {}{}{}-{}{}{}{}".format(*random.choices("0123456789", k=10))
+
+
+def letter(random):
+    return f"{random.choice(['sender', 'receiver'])} {name(random)} {name(random)}"
+
+
+def sentence(random):
+    parts = [name(random), f"order {number(random)}", f"invoice {number(random)}", name(random)]
+    return " ".join(random.sample(parts, 4))
+
+
+def cited(random):
+    parts = [str(random.randint(1950, 1999)), str(random.randint(3000, 9999)), name(random)]
+    return " ".join(random.sample(parts, 3))
+
+
+def on_words(rule):
+    return lambda text: rule(*re.split("[ /]", text))
+
+
+def on_names(rule):
+    return lambda text: rule(text.split()[0], text.split()[-1])
+
+
+def initials(text):
+    return "".join(word[0] for word in text.split())
+
+
+def plain(text):
+    return unicodedata.normalize("NFD", text).encode("ascii", "ignore").decode().lower()
+
+
+def plural(word):
+    return word + ("es" if word.endswith(("s", "z", "ch")) else "s")
+
+
+RULES = {
+    "twice": (person, on_names(lambda a, b: f"{a} {b} <{a.lower()}.{b.lower()}@example.org>")),
+    "three times": (name, lambda a: f"{a}{a.upper()}-{a.lower()}"),
+    "a source that repeats": (lambda r: "{0} <{0}@x.org>".format(name(r)), on_words(max)),
+    "initial": (person, on_names(lambda a, b: f"{b}, {a[0]}.")),
+    "name and initials": (person, lambda text: f"{text} ({initials(text)})"),
+    "initials alone": (person, initials),
+    "prefixes alone": (person, on_names(lambda a, b: f"{a[:2]}{b[:2]}".lower())),
+    "link": (person, on_names(lambda a, b: f"[{a} {b}](/people/{b.lower()}_{a[0].lower()})")),
+    "login": (person, on_names(lambda a, b: f"{a[0]}{b}".lower())),
+    "name and prefixes": (person, on_names(lambda a, b: f"{a[:2]}{b[:3]}: {a} {b}")),
+    "name and ending": (person, on_names(lambda a, b: f"{b}/{b[-3:]}")),
+    "four letters": (person, on_names(lambda a, b: f"{b[:4].upper()}-{a}")),
+    "cut to a width": (person, on_names(lambda a, b: f"{a[0]}{b}"[:7].lower())),
+    "padded to a width": (name, lambda a: a.ljust(14, ".")),
+    "capitals": (person, str.upper),
+    "camel case": (person, lambda text: text.replace(" ", "")),
+    "fixed words": (person, on_names(lambda a, b: f"Dear {a}, see Martin for an example")),
+    "fixed prefix": (name, lambda a: f"user{a.lower()}"),
+    "no accents": (person, plain),
+    "with and without accents": (name, lambda a: f"{a} <{plain(a)}>"),
+    "no vowels": (person, lambda text: re.sub("[aeiou]", "", text)),
+    "article": (name, lambda a: f"{'an' if a[0] in 'AEIOU' else 'a'} {a}"),
+    "plural": (name, plural),
+    "possessive": (
+        lambda r: name(r) + r.choice(["", "s"]),
+        lambda a: a + ("'" if a.endswith("s") else "'s"),
+    ),
+    "a keyword selects": (letter, on_words(lambda key, a, b: a if key == "sender" else b)),
+    "a copied keyword": (letter, on_words(lambda k, a, b: f"{k}: {a if k == 'sender' else b}")),
+    "number after a keyword": (sentence, lambda text: re.search(r"order (\d+)", text)[1]),
+    "year among numbers": (cited, lambda text: re.search(r"\b19\d\d", text)[0]),
+    "separators in": (number, lambda text: f"{int(text):,}"),
+    "separators out": (amount, lambda text: text.replace(",", "")),
+    "no trailing zeros": (amount, lambda text: text.rstrip("0").rstrip(".")),
+    "zeros in": (number, lambda text: text.zfill(9)),
+    "zeros out": (lambda random: number(random).zfill(9), lambda text: str(int(text))),
+    "number twice": (number, lambda text: f"{text} (ends in {text[-2:]})"),
+    "country code": (phone, lambda text: "+1-" + re.sub(r"\D+", "-", text[1:])),
+    "digits only": (phone, lambda text: re.sub(r"\D", "", text)),
+    "fixed digits": (sentence, lambda text: re.sub(r"order ", "order 44", text)),
+    "padded date": (day, on_words(lambda d, m, y: f"{y}-{m:0>2}-{d:0>2}")),
+    "short year": (day, on_words(lambda d, m, y: f"{y[2:]}{m:0>2}{d:0>2}")),
+    "digits reordered": (compact_day, lambda text: text[6:] + text[4:6] + text[:4]),
+    "month to a name": (day, on_words(lambda d, m, y: f"{d} {MONTHS[int(m) - 1]} {y}")),
+    "month to a number": (named_day, on_words(lambda d, m, y: f"{d}.{MONTHS.index(m) + 1}.{y}")),
+}
+
+
+def made_pairs(rule_name, seed):
+    draw, rule = RULES[rule_name]
+    random = Random(seed)
+    sources = [draw(random) for _ in range(20)]
+    texts = [(source, rule(source)) for source in sources]
+    tokenizer = with_both_cases(Characters.learn([text for pair in texts for text in pair], 999))
+    pairs = [Pair(*map(tokenizer.encode, pair)) for pair in texts]
+    hallucinator = Hallucinator(pairs, tokenizer)
+    for (source, _), pair in zip(texts * 2, pairs * 2, strict=True):
+        yield source, *map(tokenizer.decode, hallucinator.varied(pair, random))
+
+
+@pytest.mark.parametrize("rule_name", RULES)
+def test_a_made_pair_obeys_the_rule(rule_name):
+    made = [triple for seed in range(8) for triple in made_pairs(rule_name, seed)]
+    rule = RULES[rule_name][1]
+    assert [triple for triple in made if rule(triple[1]) != triple[2]] == []
+    # Changing nothing would obey every rule.
+    assert any(source != new_source for source, new_source, _ in made)
+
+
+@pytest.mark.parametrize("rule_name", ["twice", "separators out", "padded date", "country code"])
+def test_most_pairs_are_changed(rule_name):
+    changed = [source != new_source for source, new_source, _ in made_pairs(rule_name, 0)]
+    assert sum(changed) > len(changed) / 2
