@@ -47,7 +47,7 @@ def moves_from(here, kinds, matches):
     steps = [here + offset for offset in range(-REACH, REACH + 1)]
     landings = [{place: 1.0} if place in everywhere else {} for place in steps]
     routes = [everywhere[here + 1 :], everywhere[:here][::-1], everywhere, everywhere[::-1]]
-    landings += [search_along(*own) for own in zip(routes, matches.tolist(), strict=True)]
+    landings += [search_along(*route) for route in zip(routes, matches.tolist(), strict=True)]
     is_possible = torch.tensor([bool(landing) for landing in landings])
     chances = kinds.masked_fill(~is_possible, -torch.inf).softmax(dim=0).tolist()
     return [
@@ -138,6 +138,25 @@ def test_no_tensor_grows_faster_than_source_times_target():
         return torch.tensor([sum(sizes), counter.get_total_flops()])
 
     assert (largest_saved(120) / largest_saved(60)).max() < 4.1
+
+
+@torch.no_grad()
+def test_a_long_walk_goes_in_legs_and_gives_the_same(monkeypatch):
+    model, batch = pointer_model(states=2), batch_of(("a-bañbab", "ñ-aaabB-"), ("ab", "bA"))
+    whole, cells = model(*batch.inputs), []
+    monkeypatch.setattr("transformer_cli.model.pointer.MOST_CELLS", 100)
+    model.generator.decisions.register_forward_hook(
+        lambda _layer, _inputs, output: cells.append(output[..., 0].numel())
+    )
+    assert torch.allclose(model(*batch.inputs), whole, atol=1e-4)
+    assert len(cells) > 1 and max(cells) <= 100
+
+
+@pytest.mark.parametrize("letter", ["ß", "李"])
+def test_an_unseen_letter_without_another_case_has_one_id(letter):
+    source, target = PREPROCESSOR.encode_pair(f"a{letter}", letter, "")
+    table = PREPROCESSOR.vocabulary.copy_table
+    assert table.same[source[-1]] == table.other_case[source[-1]] == target[0] >= len(TOKENS)
 
 
 def test_long_holds_far_past_its_trained_length(cli, forget_plugins):

@@ -38,6 +38,7 @@ from transformer_cli.model.pointer_moves import (
 from transformer_cli.model.vocabulary import CopyTable
 
 WIDTH = 32  # of the vector that joins a decoder state with a source position
+MOST_CELLS = 2**16  # output tokens times places, in one leg of a batch's walk
 WAYS = 3  # how many there are to write: generate, copy, and copy in the other case
 COPY = 1
 LEAST_CHANCE = 1e-12  # of any token, so that the loss is finite and the pointer is never lost
@@ -128,9 +129,14 @@ class Pointer(OutputLayer):
         tgt: Tensor,  # (batch, target): the tokens that the decoder read
         state: PointerState,
     ) -> Tensor:  # (batch, target, vocabulary and spare ids)
-        positions, writing = self.walk(x, tgt, state)
-        with torch.autocast(x.device.type, enabled=False):
-            return (self._next_tokens(positions, writing, state.source) + LEAST_CHANCE).log()
+        # A walk holds a vector for each output token at each place, so a long one goes in legs.
+        leg = max(1, MOST_CELLS // state.position.numel())
+        chances = []
+        for vectors, tokens in zip(x.split(leg, dim=1), tgt.split(leg, dim=1), strict=True):
+            positions, writing = self.walk(vectors, tokens, state)
+            with torch.autocast(x.device.type, enabled=False):
+                chances.append(self._next_tokens(positions, writing, state.source))
+        return (torch.cat(chances, dim=1) + LEAST_CHANCE).log()
 
     def loss(self, log_probs: Tensor, labels: Tensor, smoothing: float) -> Tensor:
         """Smoothing leaves out the spare ids, which only a copy can write."""

@@ -16,6 +16,7 @@ SPARE_CLASSES = (
     + [CharacterClass.UPPER] * SPARE_LETTERS
     + [CharacterClass.DIGIT] * 10
     + [CharacterClass.MARK] * 22
+    + [CharacterClass.LOWER] * SPARE_LETTERS  # for those with no other case, such as ß and 李
 )
 
 
@@ -62,7 +63,7 @@ def with_spare_ids(
     for token in dict.fromkeys(token for column in columns for token in column):
         if tokenizer.id_of(token) == UNKNOWN and token not in unseen.values():
             unseen |= _spares_for(token, unseen)
-    ids = {token: len(tokenizer) + n for n, token in reversed(unseen.items())}
+    ids = {token: len(tokenizer) + spare for spare, token in unseen.items()}
 
     def id_of(token: str) -> int:
         known = tokenizer.id_of(token)
@@ -72,12 +73,20 @@ def with_spare_ids(
 
 
 def _spares_for(token: str, taken: dict[int, str]) -> dict[int, str]:
-    """A letter takes two, one for each case. So does a whole word."""
+    """A letter with two cases takes two, one for each. So does such a word."""
     wanted = CharacterClass.LOWER if len(token) > 1 else class_of(token)
-    free = (n for n, own in enumerate(SPARE_CLASSES) if own == wanted and n not in taken)
+    has_two_cases = other_case(token) != token
+    if wanted.is_letter and not has_two_cases:
+        wanted = CharacterClass.LOWER
+    free = (
+        spare
+        for spare, kind in enumerate(SPARE_CLASSES)
+        if kind == wanted and spare not in taken
+        if (_spare_of_other_case(spare) != spare) == (has_two_cases and kind.is_letter)
+    )
     if (spare := next(free, None)) is None:
         return {}
-    return {spare: token} | {_spare_of_other_case(spare): other_case(token)}
+    return {_spare_of_other_case(spare): other_case(token), spare: token}
 
 
 def _spare_of_other_case(spare: int) -> int:
