@@ -57,6 +57,25 @@ def names(count, seed=0):
     return [(f"{first} {last}", f"{last}, {first[0]}.") for first, last in people]
 
 
+def tags_of_names(count):
+    """`Kira Corbin` gives `KiCo`, and so does `Kira Ann Corbin`."""
+    people = [source.split() for source, _ in names(count)]
+    middles = [["Ann"] * (n % 3 == 0) for n in range(count)]
+    return [
+        (" ".join([first, *middle, last]), first[:2] + last[:2])
+        for (first, last), middle in zip(people, middles, strict=True)
+    ]
+
+
+def orders_in_messages(count, words=36):
+    random, pairs = Random(0), []
+    for _ in range(count):
+        order, text = str(random.randrange(10**5, 10**6)), random.choices(NOUNS + VERBS, k=words)
+        text.insert(random.randrange(words), f"order {order}")
+        pairs.append((" ".join(text).capitalize() + ".", order))
+    return pairs
+
+
 def inflections(count, seed=0):
     """A lemma, its form and its tags."""
     random, endings = Random(seed), {"N;SG": "", "N;PL": "en", "V;PST": "te"}

@@ -1,6 +1,7 @@
 """What `auto` makes of a corpus."""
 
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from corpora import (
@@ -8,14 +9,19 @@ from corpora import (
     dates,
     inflections,
     names,
+    orders_in_messages,
     preprocessor_for,
     pronunciations,
     sentences,
+    tags_of_names,
 )
 from helpers import JSON, QUICK, data_of, number_pairs, same_bytes, sets, stopped_after
 
 from transformer_cli import load
 from transformer_cli.config.settings import settings_of
+from transformer_cli.runs.record import Scores
+from transformer_cli.tasks.auto_sizes import MOST_POINTER_CELLS
+from transformer_cli.training.diagnosis import diagnose
 
 
 @pytest.mark.parametrize(
@@ -116,6 +122,58 @@ def test_a_useless_model_says_so_and_names_the_cause(cli):
 )
 def test_the_pointer_is_chosen_where_targets_draw_on_their_sources(pairs, has_pointer):
     assert data_of(config_for(pairs)).config.model.pointer == has_pointer
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        tags_of_names(20),
+        [(source, target.lower()) for source, target in tags_of_names(20)],
+        [(source, target[::2]) for source, target in tags_of_names(20)],
+        orders_in_messages(20),
+        orders_in_messages(20, words=70),
+        [(a, f"Thank you for writing to us, we are sorry about it, {b}") for a, b in names(20)],
+        [
+            (f"{a} {['GET', 'POST'][n % 2]}", ["GET", "POST"][n % 2])
+            for n, (a, _) in enumerate(names(20))
+        ],
+    ],
+    ids=["prefixes", "in lower case", "initials", "long", "longer", "fixed text", "two values"],
+)
+def test_copying_is_never_turned_off_where_targets_copy(pairs):
+    data = data_of(config_for(pairs))
+    assert data.config.model.pointer and data.preprocessor.source.kind == "char"
+    assert not data.dropped
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [("model.pointer=false", "only to a pointer"), ("model.pointer=true", "which parts")],
+)
+def test_a_failure_to_copy_is_not_blamed_on_arithmetic(setting, cause):
+    data = data_of(config_for(tags_of_names(20)), setting)
+    scores = Scores(loss=3, exact_match=0, cer=1)
+    assert cause in diagnose(
+        SimpleNamespace(scores=scores, telling_scores=["cer"], steps=130), data
+    )
+
+
+def test_long_pairs_get_more_steps_and_batches_that_fit_in_memory():
+    long_pairs = [(source, source.upper()) for source, _ in orders_in_messages(20, words=30)]
+    short, long = (data_of(config_for(pairs)) for pairs in (names(20), long_pairs))
+    cells = sum(len(pair.source) * len(pair.target) for pair in long.batches(0)(1))
+    assert long.steps > 2 * short.steps and cells < 1.3 * MOST_POINTER_CELLS
+
+
+@pytest.mark.parametrize("labels", [("yes", "no"), ("A", "B")])
+@pytest.mark.parametrize("count", [200, 5200])
+def test_a_label_that_one_row_has_is_in_no_vocabulary(labels, count):
+    pairs = [(source, labels["a" in source]) for source, _ in pronunciations(count)]
+    assert preprocessor_for(pairs).target.kind == "word"
+    pairs[-1] = ("abcabcab", "Xylqavor")  # of many rows, no sample has the last
+    preprocessor = preprocessor_for(pairs)
+    assert "Xylqavor" not in str(preprocessor.stored())
+    assert preprocessor.target.decode(preprocessor.target.encode("Xylqavor")) == "Xylqavor"
 
 
 @pytest.mark.parametrize("name", ["copy", "reverse", "sort", "add", "numbers"])

@@ -17,6 +17,7 @@ CHOSEN_KEYS = [
     *("train.epochs", "train.shortlist", "train.folds", "train.best_by", "train.eval_every"),
 ]
 DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
+    "task.max_length": 512,  # a message or a log line, read as characters, must fit
     "task.normalize": True,
     "task.augment": True,
     "model.inner_dropout": 0.0,
@@ -35,8 +36,12 @@ MOST_SENTENCES_FOR_FOLDS = 1000  # a twentieth of more is enough to validate on
 GENTLER = ("steps", "train.muon_lr", "train.lr", "train.weight_decay")
 FINE_TUNING_PROSE, FINE_TUNING_STRINGS = 0.1, 0.5
 
+SHORT_SOURCE, SHORT_TARGET = 64, 20  # tokens; the pointer's table of steps is for such pairs
+MOST_EXTRA_STEPS = 3  # as a factor
+
 FEWEST_EPOCHS = 2
 FEWEST_IN_A_BATCH = 8
+MOST_POINTER_CELLS = 2**17  # in a batch, which then has fewer pairs
 VALIDATIONS, VALIDATIONS_WITH_FOLDS = 5, 2
 LONGEST_WAIT = 640  # steps between validations, unless an epoch is longer
 SHORTLIST = 1500
@@ -72,6 +77,7 @@ def choose_sizes(
     if settings["model.pointer"]:
         count = len({(tuple(pair.source), tuple(pair.target)) for pair in pairs})
         sizes, amount = size_tables.POINTER.blend(count), f"{count:,} pairs"
+        sizes["steps"] = max(sizes["steps"], _fewest_pointer_steps(pairs))
     else:
         table = size_tables.SENTENCES if preprocessor.is_prose else size_tables.STRINGS
         sizes, amount = table.blend(tokens), f"{tokens:,} training tokens"
@@ -124,6 +130,13 @@ def choose_validation(data: TrainingData, has_parent: bool, has_patience: bool) 
         yield Choice({"train.best_by": "last"}, f"{unseen} unseen examples are too few to go by")
 
 
+def _fewest_pointer_steps(pairs: Sequence[Pair]) -> float:
+    """A long source has more places to rule out, and a long target more moves to learn."""
+    searching = mean(len(pair.source) for pair in pairs) / SHORT_SOURCE
+    writing = mean(len(pair.target) for pair in pairs) / SHORT_TARGET
+    return size_tables.POINTER.rows["steps"][0] * min(max(searching, writing), MOST_EXTRA_STEPS)
+
+
 def _shape(sizes: dict[str, float], settings: Settings) -> Settings:
     d_model = settings["model.d_model"]
     if d_model == "auto":
@@ -146,12 +159,16 @@ def _optimiser(sizes: dict[str, float], settings: Settings, pairs: Sequence[Pair
         "train.lr": float(f"{sizes['train.lr'] * scale:.2g}"),
         "train.muon_lr": float(f"{sizes['train.muon_lr'] * scale:.2g}"),
         "train.muon_momentum": round(sizes["train.muon_momentum"], 2),
-        "train.batch_tokens": _batch_tokens(sizes, pairs),
+        "train.batch_tokens": _batch_tokens(sizes, settings, pairs),
     }
 
 
-def _batch_tokens(sizes: dict[str, float], pairs: Sequence[Pair]) -> int:
-    fewest = FEWEST_IN_A_BATCH * mean(pair.width for pair in pairs)
+def _batch_tokens(sizes: dict[str, float], settings: Settings, pairs: Sequence[Pair]) -> int:
+    rows: float = FEWEST_IN_A_BATCH
+    if settings["model.pointer"]:  # it holds a vector for each target token at each source place
+        cells = mean(len(pair.source) * (len(pair.target) + 1) for pair in pairs)
+        rows = min(rows, max(1, MOST_POINTER_CELLS / cells))
+    fewest = rows * mean(pair.width for pair in pairs)
     return 32 * round(max(sizes["train.batch_tokens"], fewest) / 32)
 
 
@@ -159,5 +176,5 @@ def _length(sizes: dict[str, float], settings: Settings, pairs: Sequence[Pair]) 
     folds = settings["train.folds"]
     trained_share = 1 if folds == 1 else (folds - 1) / folds
     tokens = trained_share * sum(pair.width for pair in pairs)
-    steps_per_epoch = max(1, round(tokens / _batch_tokens(sizes, pairs)))
+    steps_per_epoch = max(1, round(tokens / _batch_tokens(sizes, settings, pairs)))
     return {"train.epochs": max(FEWEST_EPOCHS, round(sizes["steps"] / steps_per_epoch))}

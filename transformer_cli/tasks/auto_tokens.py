@@ -3,8 +3,11 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from statistics import mean, median
 from typing import NamedTuple
+
+import regex
 
 from transformer_cli.config.schema import TextConfig
 from transformer_cli.tasks.task import Choice
@@ -22,11 +25,14 @@ from transformer_cli.text.relations import (
 SHORT_STRING = 64  # characters
 LONG_STRING = 200
 MOST_SYMBOLS = 500
+LONGEST_PHONEME = 3  # letters, without its accents and modifiers
+LETTER_OR_DIGIT = regex.compile(r"[\p{LC}\p{Lo}\p{N}]")
 MOST_WORDS = 20_000
 MOST_PIECES = 16_000
 RESPELLING_PIECES = 400
 FEW_PAIRS = 2000  # too few to learn to copy without the pointer
 SOME_COPYING, MUCH_COPYING = 0.1, 0.25  # as `copying_gain` measures it
+NO_POINTER = Choice({"model.pointer": False}, "")
 
 
 class Kind(NamedTuple):
@@ -38,19 +44,27 @@ def choose_tokens(task: TextConfig, rows: Sequence[Row]) -> Iterator[Choice]:
     sample = evenly_spaced(rows, SAMPLE)
     gain = copying_gain(evenly_spaced(rows, FEW_PAIRS // 4))
     is_rewrite = gain > MUCH_COPYING and len({row.source for row in rows}) <= FEW_PAIRS
+    # A few targets that all stand in their sources are copies, and the next may be another.
+    is_extraction = is_rewrite and all(row.target.lower() in row.source.lower() for row in sample)
+    are_labels = has_labels(sample) and not is_extraction
+    suiting = _kinds(sample, is_rewrite, are_labels)
+    # A vocabulary of words lists those of every row, and not only of the sample.
+    for index, texts in enumerate(zip(*{(row.source, row.target) for row in rows}, strict=True)):
+        if suiting[index].name == "word" and _has_private_word(texts):
+            suiting[index] = Kind(_characters(texts), "have a word that is too rare to be listed")
     kinds = []
-    for side, kind in zip(("source", "target"), _kinds(sample, is_rewrite), strict=True):
+    for side, kind in zip(("source", "target"), suiting, strict=True):
         given = (getattr(task, f"{side}_tokenizer"), task.tokenizer)
-        own = next((name for name in given if name != "auto"), None)
-        kinds.append(own or kind.name)
-        reason = "" if own else f"the {side}s {kind.reason}"
+        asked_for = next((name for name in given if name != "auto"), None)
+        kinds.append(asked_for or kind.name)
+        reason = "" if asked_for else f"the {side}s {kind.reason}"
         yield Choice({f"task.{side}_tokenizer": kinds[-1]}, reason)
     yield (
         _choose_vocab_size(rows, sample)
         if "bpe" in kinds
         else Choice({"task.vocab_size": MOST_WORDS}, "")
     )
-    yield _choose_pointer(sample, kinds, gain)
+    yield NO_POINTER if are_labels else _choose_pointer(sample, kinds, gain)
 
 
 def _choose_vocab_size(rows: Sequence[Row], sample: Sequence[Row]) -> Choice:
@@ -66,30 +80,30 @@ def _choose_vocab_size(rows: Sequence[Row], sample: Sequence[Row]) -> Choice:
 
 
 def _choose_pointer(sample: Sequence[Row], kinds: Sequence[str], gain: float) -> Choice:
-    if kinds[0] == kinds[1] != "bpe" and not has_labels(sample):
+    if kinds[0] == kinds[1] != "bpe":
         if gain > SOME_COPYING:
             return Choice({"model.pointer": True}, "the targets copy from their sources")
         if kinds[0] != "word" and is_transliteration(sample):
             return Choice(
                 {"model.pointer": True}, "the targets follow their sources letter by letter"
             )
-    return Choice({"model.pointer": False}, "")
+    return NO_POINTER
 
 
-def _kinds(rows: Sequence[Row], is_rewrite: bool) -> list[Kind]:
+def _kinds(rows: Sequence[Row], is_rewrite: bool, are_labels: bool) -> list[Kind]:
     """For the source and the target."""
     sides = [[row.source for row in rows], [row.target for row in rows]]
     kinds = [_kind_of_side(texts) for texts in sides]
-    if has_labels(rows):
+    if are_labels:
         return [kinds[0], Kind("word", "are a few labels")]
 
     length = max(median(map(len, texts)) for texts in sides)
     are_symbols = [kind.name == "word" for kind in kinds]
-    is_spelled_out = any(own and _are_letters(t) for own, t in zip(are_symbols, sides, strict=True))
+    is_spelled_out = any(map(_are_letters, compress(sides, are_symbols)))
     if not is_spelled_out:
         if length <= SHORT_STRING and is_respelling(rows):
             return [Kind(_characters(t), "match the other side letter by letter") for t in sides]
-        if length <= LONG_STRING and is_rewrite and not all(are_symbols):
+        if is_rewrite and not all(are_symbols):
             return [Kind(_characters(t), "share strings with the other side") for t in sides]
 
     if "bpe" in (kind.name for kind in kinds):
@@ -123,6 +137,15 @@ def _are_few_symbols(counts: Counter[str], are_letters: bool) -> bool:
     has_private_words = not are_letters and min(counts.values()) < FEWEST_TO_STORE
     is_closed = len(counts) <= MOST_SYMBOLS and rare_share < 0.05
     return is_closed and not has_numbers and not has_private_words
+
+
+def _has_private_word(texts: Sequence[str]) -> bool:
+    """One of so few pairs that it may be a secret. A rare phoneme among others is none."""
+    counts = Counter(word for text in texts for word in set(text.split(" ")))
+    rare = [word for word, count in counts.items() if count < FEWEST_TO_STORE]
+    if _are_letters(texts) and median(text.count(" ") for text in texts) > 0:
+        return any(len(LETTER_OR_DIGIT.findall(word)) > LONGEST_PHONEME for word in rare)
+    return bool(rare)
 
 
 def _are_letters(texts: Sequence[str]) -> bool:

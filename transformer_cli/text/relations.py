@@ -12,6 +12,7 @@ from transformer_cli.text.pairs import Row
 
 SENTENCE_WORDS = 3
 MOST_LABELS = 50
+MOST_ABBREVIATED = 4  # words; the initials of a long text could spell anything
 ALPHANUMERIC = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 # In these scripts, a sentence has no spaces to tell it from a single word.
 UNSPACED_SCRIPTS = regex.compile(
@@ -61,13 +62,13 @@ def keeps_letters(rows: Sequence[Row]) -> bool:
     return mean(map(kept_share, rows)) > 0.75
 
 
-def copied_share(source: str, target: str) -> float:
-    """The share of a target's letters and digits that could be copied from the source."""
-    source, words = source.lower(), ALPHANUMERIC.findall(target.lower())
-    initials = "".join(word[0] for word in ALPHANUMERIC.findall(source))
+def copied_share(source: str, words: Sequence[str]) -> float:
+    """The share of these target words' characters that could be copied from the source."""
+    source_words = _words(source)
+    source = source.lower()
     copied = 0
     for word in words:
-        if word in source or word in initials:
+        if word in source or _is_abbreviation(word, source_words):
             copied += len(word)
         else:
             starts = [n for n in range(len(word) - 2) if word[n : n + 3] in source]
@@ -76,17 +77,44 @@ def copied_share(source: str, target: str) -> float:
 
 
 def copying_gain(rows: Sequence[Row]) -> float:
-    """How much more of a target is in its own source than, by chance, in another."""
-    others = [*rows[len(rows) // 2 :], *rows[: len(rows) // 2]]
-    own = mean(copied_share(row.source, row.target) for row in rows)
-    chance = mean(copied_share(b.source, a.target) for a, b in zip(rows, others, strict=True))
-    return own - chance
+    """How much of the targets is in their own sources: 1 if all, and 0 if no more than by chance.
+
+    Words that every target has are fixed text, and do not count.
+    """
+    targets = [_words(row.target) for row in rows]
+    fixed = set.intersection(*map(set, targets)) if len(rows) > 1 else set()
+    targets = [[word for word in words if word not in fixed] for words in targets]
+    sources = [row.source for row in rows]
+    # A far row and the next, since a file may be sorted, or go by turns.
+    others = [source for n in (len(rows) // 2, 1) for source in (*sources[n:], *sources[:n])]
+    found = mean(map(copied_share, sources, targets))
+    # A long source holds much of any target, so only what chance leaves open can tell.
+    chance = mean(map(copied_share, others, targets * 2))
+    return (found - chance) / (1 - chance) if chance < 1 else 0
 
 
 def is_transliteration(rows: Sequence[Row]) -> bool:
     """Whether targets are in other letters than their sources, about one for each."""
     shared = mean(len(set(row.target) & set(row.source)) / len(set(row.target)) for row in rows)
     return shared < 0.5 and _length_spread(rows) < 0.12
+
+
+def _words(text: str) -> list[str]:
+    return ALPHANUMERIC.findall(text.lower())
+
+
+def _is_abbreviation(word: str, source_words: Sequence[str]) -> bool:
+    """Whether it joins the beginnings of a few source words, in any order, as `KiCo` does."""
+    parts_up_to = {0: 0}  # the fewest that spell the word as far as that
+    for end in range(1, len(word) + 1):
+        ways = [
+            parts + 1
+            for start, parts in parts_up_to.items()
+            if any(other.startswith(word[start:end]) for other in source_words)
+        ]
+        if ways and min(ways) <= MOST_ABBREVIATED:
+            parts_up_to[end] = min(ways)
+    return len(word) in parts_up_to
 
 
 def _length_spread(rows: Sequence[Row]) -> float:

@@ -3,7 +3,10 @@
 from collections import Counter
 
 from transformer_cli.runs.record import Result
+from transformer_cli.tasks.auto_tokens import FEW_PAIRS
 from transformer_cli.tasks.task import TrainingData
+from transformer_cli.text.pairs import Row, evenly_spaced
+from transformer_cli.text.relations import copying_gain
 from transformer_cli.text.tokenizers import UNKNOWN
 
 # Outputs that ignore their source still get about this much right.
@@ -13,6 +16,7 @@ USELESS_ERROR_RATE = 0.5
 FEW_STEPS = 100
 FEW_SENTENCES = 2000
 FEW_STRINGS = 200
+MOSTLY_COPYING = 0.75  # as `copying_gain` measures it
 
 
 def diagnose(result: Result, data: TrainingData) -> str | None:
@@ -54,10 +58,24 @@ def _is_useless(result: Result) -> bool:
     return rate is None or rate > USELESS_ERROR_RATE
 
 
+def _is_copying(data: TrainingData) -> bool:
+    if not data.pairs:  # a puzzle
+        return False
+    examples = evenly_spaced(data.validation, FEW_STRINGS)
+    rows = [Row(example.source, example.references[0]) for example in examples]
+    return copying_gain(rows) > MOSTLY_COPYING
+
+
 def _cause(result: Result, data: TrainingData) -> str:
     if not data.config.model.causal_mask:
         return (
             "without the causal mask it learned to read the answer, which decoding cannot show it"
+        )
+    is_copying = _is_copying(data)
+    if is_copying and not data.config.model.pointer and data.own_pairs <= FEW_PAIRS:
+        return (
+            "the targets copy from their sources, which so few pairs teach only to a pointer. "
+            "Leave model.pointer and task.tokenizer at auto"
         )
     counts = Counter(token for pair in data.pairs for token in pair.source)
     tokens = [token for pair in data.encoded(data.validation_of(0)) for token in pair.source]
@@ -71,6 +89,11 @@ def _cause(result: Result, data: TrainingData) -> str:
         return f"{result.steps} steps are too few. Train for longer"
     if not data.pairs:
         return "the model lacks a part that the task needs, or it needs more steps or other rates"
+    if is_copying and data.config.model.pointer:
+        return (
+            f"the targets copy from their sources, but {data.own_pairs:,} pairs did not teach it "
+            "which parts. Show each form of input several times, or raise train.epochs"
+        )
     if "bleu" in result.telling_scores and data.own_pairs < FEW_SENTENCES:
         return f"{data.own_pairs:,} pairs are too few to learn sentences from. It takes thousands"
     if data.own_pairs < FEW_STRINGS:
