@@ -1,6 +1,6 @@
 """Learning from a few examples, and knowing which answers to believe. All with default settings.
 
-python benchmarks/few_examples.py columns 20       # the held-out irregular columns, from 20 examples
+python benchmarks/few_examples.py columns 20       # the held-out irregular columns, from 20 rows
 python benchmarks/few_examples.py rewrites 20      # the held-out tidy rewrites, likewise
 python benchmarks/few_examples.py columns 20 tuning   # the half by which settings may be chosen
 python benchmarks/few_examples.py spoiled          # are 3 spoiled targets of 100 listed?
@@ -42,7 +42,7 @@ def trained_on(pairs: Sequence[Pair]) -> Iterator[Model]:
 def outcomes(model: Model, pairs: Sequence[Pair]) -> list[Outcome]:
     results = model.decode("\t".join(pair[:-1]) for pair in pairs)
     return [
-        (result.confidence or 0.0, result.output == pair[-1])
+        (result.confidence or 0.0, result.finished and result.output == pair[-1])
         for result, pair in zip(results, pairs, strict=True)
     ]
 
@@ -118,7 +118,7 @@ def codes() -> None:
         results = zip(model.decode(source for source, _ in others), others, strict=True)
     wrong = [result for result, (_, target) in results if result.output != target]
     for name, group in [("ordinary inputs", ordinary), ("wrong answers on other shapes", wrong)]:
-        print(f"{name}: {sum(own.is_doubtful for own in group)} of {len(group)} are marked")
+        print(f"{name}: {sum(result.is_doubtful for result in group)} of {len(group)} are marked")
 
 
 def calibration(split: str, *runs: str) -> None:
@@ -127,10 +127,10 @@ def calibration(split: str, *runs: str) -> None:
         model = load(run)
         examples = model.translator.examples(split, None)
         results = zip(model.decode(example.source for example in examples), examples, strict=True)
-        own = [(result.confidence, result.output in e.references) for result, e in results]
-        print(f"{run}: {statistics.mean(ok for _, ok in own):.1%} right; ", end="")
-        show_calibration(own)
-        found += own
+        of_run = [(result.confidence, result.output in e.references) for result, e in results]
+        print(f"{run}: {statistics.mean(ok for _, ok in of_run):.1%} right; ", end="")
+        show_calibration(of_run)
+        found += of_run
     show_calibration(found)
 
 

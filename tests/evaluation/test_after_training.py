@@ -135,6 +135,7 @@ def test_sampled_first_tokens_follow_the_models_distribution(temperature, top_p,
         zip(chances, ["", *translator.translator.preprocessor.target.tokens[3:]], strict=True)
     )[::-1]:
         wanted[token] = chance * (sum(wanted.values()) < (top_p or 1))
+    wanted[""] += wanted.pop("<unk>")  # which is left out of the text
     options = {"temperature": temperature, "top_p": top_p, "seed": 1, "max_length": 1}
     counts = Counter(result.output for result in translator.decode(["1 2 3"] * draws, **options))
     assert len(counts) > 1

@@ -11,9 +11,13 @@ from helpers import JSON, QUICK, sets, write_tsv
 from transformer_cli import load
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.confidence import chance_of_being_right
+from transformer_cli.decoding.hypothesis import Hypothesis
+from transformer_cli.decoding.options import Search
 from transformer_cli.evaluation.baselines import interval
 from transformer_cli.evaluation.calibration import Outcome, coverage, fit_calibration
 from transformer_cli.evaluation.paired import mcnemar
+from transformer_cli.evaluation.suspects import unsupported
+from transformer_cli.text.tokenizers import UNKNOWN
 
 
 def outputs(*specs):
@@ -46,6 +50,20 @@ def test_a_few_right_answers_do_not_make_it_certain():
     assert chance_of_being_right(calibration, -1.0, 9) < 0.5
 
 
+@pytest.mark.parametrize("members", [1, 4])
+@pytest.mark.parametrize(("right", "count", "expected"), [(0, 5, 0.15), (10, 20, 0.5), (20, 20, 1)])
+def test_outputs_that_were_sure_and_wrong_outvote_the_prior(right, count, expected, members):
+    calibration = fit_calibration([Outcome(-0.005, 9, 1, n < right) for n in range(count)])
+    chance = chance_of_being_right(calibration, -0.005, 9, members)
+    assert chance == pytest.approx(expected, abs=0.06)
+
+
+def test_with_three_examples_every_answer_is_to_be_checked(cli):
+    cli("train", config_for(names(3)), *sets(*QUICK, "train.steps=1"))
+    [result] = load("runs/mine").decode([names(3)[0][0]])
+    assert result.is_doubtful and "a confidence needs at least 4 examples" in result.unusual
+
+
 def test_an_ensemble_is_trusted_more_than_a_member_that_is_as_sure(names_run):
     whole, alone = (load(names_run, member=member).decode(["Tim Ode"])[0] for member in (None, 0))
     calibration = load(names_run).translator.calibration
@@ -60,7 +78,7 @@ def test_an_ensemble_is_trusted_more_than_a_member_that_is_as_sure(names_run):
 
 def test_coverage_tells_what_can_be_accepted():
     specs = [(True, 0.97), (True, 0.92), (False, 0.91), (False, 0.2)]
-    levels = coverage(*outputs(*((right, {"confidence": own}) for right, own in specs)))
+    levels = coverage(*outputs(*((right, {"confidence": chance}) for right, chance in specs)))
     table = {level.confidence: (level.share, level.exact_match) for level in levels}
     assert (table[0.95], table[0.9], table[0]) == ((0.25, 1), (0.75, 2 / 3), (1, 0.5))
 
@@ -88,6 +106,51 @@ def test_a_code_of_another_shape_is_given_a_reason(text, reason):
         return preprocessor.unusual(preprocessor.encode_line(line, ""))
 
     assert reason in reasons(text)[0] and not any(map(reasons, codes[50:]))
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "reason"),
+    [
+        ("${:,}.50", "-98123.45", "character '-'"),
+        ("${:,}.50", "98,123.45", "lacks '$'"),
+        ("{}", "14700651", "longer than any"),
+    ],
+)
+def test_a_number_unlike_every_example_is_given_a_reason(form, text, reason):
+    random = Random(0)
+    numbers = [random.randrange(10 ** (3 + n % 4), 10 ** (4 + n % 4)) for n in range(100)]
+    sources = [form.format(number) + " net" * (n == 3) for n, number in enumerate(numbers)]
+    preprocessor = preprocessor_for([(source, f"{source}!") for source in sources[:20]])
+
+    def reasons(line):
+        return preprocessor.unusual(preprocessor.encode_line(line, ""))
+
+    assert reason in reasons(text)[0] and not any(map(reasons, sources[20:]))
+
+
+def test_a_token_that_stands_for_no_text_is_left_out_and_marked(names_run):
+    translator = load(names_run).translator
+    target = translator.preprocessor.target
+    ids = [*target.encode("Ab"), UNKNOWN, len(target) + 5]
+    translator.backend.search = lambda *_: [[Hypothesis(ids, -0.001, True)]]
+    [result] = translator.search(["Ada Lomel"], Search())
+    assert result.output == "Ab" and "no text" in result.unusual[0] and result.confidence <= 0.3
+
+
+def test_rows_that_support_each_other_are_not_suspects():
+    rows = [  # a source, its target, and what the member that did not see it wrote
+        ("Acme Corporation", "Acme", "Acme Corporation"),
+        ("Bolt Corporation", "Bolt", "Bolt Corp"),
+        ("Dune (Paris)", "Dune *", "Dune"),
+        ("Echo (Rome)", "Echo *", "Echo"),
+        ("Fjord Ltd", "Fjord", "Fjord"),
+        ("Gale Ltd", "Gale", "Gale"),
+        ("Halo Ltd", "Halo Ltd", "Halo"),
+        ("Iris Ltd", "Irris", "Iris"),
+    ]
+    examples = [Example(source, [target]) for source, target, _ in rows]
+    disputed = {n: output for n, (_, target, output) in enumerate(rows) if output != target}
+    assert [rows[index][1] for index in unsupported(examples, disputed)] == ["Halo Ltd", "Irris"]
 
 
 def test_an_unusual_input_has_a_low_confidence_and_is_marked(names_run, cli):

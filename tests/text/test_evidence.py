@@ -114,7 +114,8 @@ def test_turkish_pairs_its_own_capitals():
     sources = [["Bu", *random.choices(words, k=5)] for _ in range(900)]
     sources += [["İki", "ev", "bir"], ["Işık", "ev", "bir"]] * 3
     pairs = [
-        (" ".join(own) + ".", " ".join(invented(Random(w)) for w in own) + ".") for own in sources
+        (" ".join(words) + ".", " ".join(invented(Random(w)) for w in words) + ".")
+        for words in sources
     ]
     rules = preprocessor_for(pairs, "task.tokenizer=bpe").rules
     assert rules.cleaned("iki ev bir.") == "İki ev bir."
@@ -182,7 +183,7 @@ def test_in_fine_tuning_the_childs_pairs_decide(change, line, cli):
 def test_long_formulae_are_strings_and_not_sentences():
     random, elements = Random(0), ["Sn", "SN", "Co", "CO", "O2", "Na", "(OH)", "H2"]
     formulae = ["".join(random.choices(elements, k=random.randint(20, 70))) for _ in range(300)]
-    preprocessor = preprocessor_for([(own, str(own.count("Sn"))) for own in formulae])
+    preprocessor = preprocessor_for([(formula, str(formula.count("Sn"))) for formula in formulae])
     assert preprocessor.source.kind == "char"
     assert preprocessor.rules.evidence().keys() == {"normalization"}
 

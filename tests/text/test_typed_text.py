@@ -129,7 +129,9 @@ def test_it_also_comes_through_inside_a_sentence(kept, frame, translator):
 
 @pytest.mark.parametrize("marker", ["- ", "1. ", "• ", "(a) "])
 def test_a_list_marker_stays_in_front(marker, translator):
-    marked, plain = load(translator).decode([f"{own}The dog sees the man." for own in (marker, "")])
+    marked, plain = load(translator).decode(
+        [f"{start}The dog sees the man." for start in (marker, "")]
+    )
     assert marked.output == marker + plain.output
 
 

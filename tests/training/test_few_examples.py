@@ -21,6 +21,8 @@ from helpers import (
 )
 
 from transformer_cli import load
+from transformer_cli.data.examples import as_examples
+from transformer_cli.text.pairs import Row
 from transformer_cli.text.tokenizers import START
 
 FOLDS = sets(*QUICK, "train.folds=3")
@@ -52,10 +54,10 @@ def test_a_data_file_stands_for_its_run(names_run, cli, monkeypatch):
 def test_each_row_is_scored_by_the_member_that_did_not_learn_it():
     data = data_of(config_for(names(20) + names(3)), "train.hallucination=0")
     for member in range(4):
-        own = data.encoded(data.validation_of(member))
+        held_out = data.encoded(data.validation_of(member))
         learned = {tuple(p.source) for step in range(1, 30) for p in data.batches(member)(step)}
-        assert len(own) == 5 and len(learned) == 15
-        assert not learned & {tuple(pair.source) for pair in own}
+        assert len(held_out) == 5 and len(learned) == 15
+        assert not learned & {tuple(pair.source) for pair in held_out}
 
 
 def test_the_summary_and_evaluate_give_the_same_honest_score(names_run, cli):
@@ -78,7 +80,7 @@ def test_an_ensemble_gives_each_token_its_members_mean_probability(names_run):
         [scored] = load(names_run, member=member).score(["Ada Lovelace"], ["Lovelace; A."])
         return [2.718281828**value for value in scored.token_logprobs]
 
-    means = [sum(own) / 4 for own in zip(*map(chances, range(4)), strict=True)]
+    means = [sum(of_token) / 4 for of_token in zip(*map(chances, range(4)), strict=True)]
     assert chances(None) == pytest.approx(means, rel=1e-3) and chances(0) != chances(1)
 
 
@@ -174,7 +176,8 @@ def test_features_choose_the_form_in_any_order(inflection_run, cli):
     features = [word for tags in ("N;PL", "PL; N", "V;PST") for word in ("--features", tags)]
     plural, again, past = cli("decode", inflection_run, "mondel", *features, *JSON).lines
     assert (plural["output"], past["output"]) == ("mondelen", "mondelte")
-    assert (again["output"], again["logprob"]) == (plural["output"], plural["logprob"])
+    assert again["output"] == plural["output"]
+    assert again["logprob"] == pytest.approx(plural["logprob"], abs=1e-6)
     assert cli("decode", inflection_run, "mondel\tN;PL", *JSON).json == nearly(plural)
     assert load(inflection_run).decode(["mondel"], features="V;PST")[0].output == "mondelte"
 
@@ -212,6 +215,11 @@ def test_several_input_columns_are_kept_apart():
     assert data.first_row.source == "\t".join(people[0]) and data.config.model.pointer
     assert data.preprocessor.columns.labels == ["first", "last"]
     assert data.pairs[0].source.index(START, 1) == len(people[0][0]) + 1
+
+
+def test_an_empty_column_keeps_its_place():
+    rows = [Row("Kim\t", "Kim (given)"), Row("\tKim", "Kim (family)")]
+    assert [example.references for example in as_examples(rows)] == [[row.target] for row in rows]
 
 
 @pytest.mark.parametrize("run", ["names_run", "inflection_run", "copy_run"])

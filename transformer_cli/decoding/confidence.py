@@ -1,7 +1,8 @@
 """Confidence: the estimated chance that an output is exactly right.
 
 The model's own probability for the output ranks outputs well, but is too high or too low. So a
-logistic curve is laid over it (Platt scaling), which evaluation/calibration.py fits.
+logistic curve is laid over it (Platt scaling), which evaluation/calibration.py fits. Where
+held-out outputs were sure and yet wrong, the curve ends at a ceiling below 1.
 """
 
 import math
@@ -31,4 +32,4 @@ def chance_of_being_right(
     log_odds, log_length = features(logprob, tokens)
     logit = calibration.slope * log_odds + calibration.length_slope * log_length
     logit += calibration.intercept + ensemble_bonus(members)
-    return 1 / (1 + math.exp(-logit))
+    return calibration.ceiling / (1 + math.exp(-logit))

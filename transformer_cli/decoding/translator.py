@@ -18,6 +18,7 @@ from transformer_cli.decoding.confidence import DOUBTFUL, UNUSUAL_FACTOR, chance
 from transformer_cli.decoding.hypothesis import Hypothesis
 from transformer_cli.decoding.options import Search
 from transformer_cli.runs.folder import Run
+from transformer_cli.tasks.auto_sizes import FOLDS
 from transformer_cli.tasks.preparing import task_of
 from transformer_cli.tasks.task import SplitName, examples_for
 from transformer_cli.text.preprocessor import Line, Preprocessor, Source
@@ -44,7 +45,7 @@ class Decoded(Output):
     source: str
     alternatives: list[Output]  # the n best, the output itself first; empty unless asked for
     confidence: float | None  # the chance that it is exactly right, if the run can tell
-    unusual: list[str]  # the ways in which the source is unlike the training data
+    unusual: list[str]  # reasons for doubt, such as a source that is unlike the training data
     read: list[str]  # the sentences that the model got
     length: int  # of the source's longest sentence, in the task's unit
     tokens: int  # in the output, </s> included
@@ -159,6 +160,8 @@ class Translator:
         self, text: str, line: Line, found: list[list[Hypothesis]], search: Search
     ) -> Decoded:
         """`found` has the outputs for each of the line's sentences."""
+        if search.n_best:
+            found = list(map(self._with_distinct_texts, found, line.sources))
         outputs = [self._output(line, choice, search) for choice in _best_choices(found, search)]
         longest = max((len(source.ids) for source in line.sources), default=0)
         start_markers = 1 if self.preprocessor.copies else 0  # a pointer's source begins with <s>
@@ -167,6 +170,12 @@ class Translator:
         unusual = self.preprocessor.unusual(line)
         if self.run and not self.preprocessor.profiles and length >= self.trained_lengths.stop:
             unusual.append("it is longer than the training sources")
+        if not all(map(self._is_all_text, best, line.sources)):
+            unusual.append("the model wrote a token that stands for no text, which was left out")
+        if len(best) == 1 and not unusual:  # the targets' profile is not of several joined
+            unusual += self.preprocessor.unusual_output(outputs[0].output)
+        if best and self._has_too_few_examples:
+            unusual.append(f"a confidence needs at least {FOLDS} examples")
         return Decoded(
             **vars(outputs[0]),
             source=text,
@@ -179,23 +188,42 @@ class Translator:
             unknowns=sum(source.ids.count(UNKNOWN) for source in line.sources),
         )
 
+    def _with_distinct_texts(self, found: list[Hypothesis], source: Source) -> list[Hypothesis]:
+        """Those that differ only in tokens that are left out would be listed twice."""
+        best: dict[tuple[str, bool], Hypothesis] = {}
+        for hypothesis in found:
+            text = self.preprocessor.decode(hypothesis.ids, source)
+            best.setdefault((text, hypothesis.finished), hypothesis)
+        return list(best.values())
+
+    def _is_all_text(self, hypothesis: Hypothesis, source: Source) -> bool:
+        return all(self.preprocessor.can_write(index, source) for index in hypothesis.ids)
+
+    @property
+    def _has_too_few_examples(self) -> bool:
+        """With none held out, nothing tells a right answer from a wrong one."""
+        result = self.run.record.result if self.run else None
+        if not result or result.calibration:
+            return False
+        return result.seen_in_training == result.validation_examples < FOLDS
+
     def _output(self, line: Line, choice: Sequence[Hypothesis], search: Search) -> Output:
         """`choice` has one hypothesis for each sentence."""
-        texts = map(self.preprocessor.decode, (own.ids for own in choice), line.sources)
+        texts = map(self.preprocessor.decode, (part.ids for part in choice), line.sources)
         return Output(
             output=line.segments.joined(list(texts)),
-            logprob=sum((own.logprob for own in choice), 0.0),
-            finished=all(own.finished for own in choice),
-            score=sum((own.score(search.penalty) for own in choice), 0.0),
+            logprob=sum((part.logprob for part in choice), 0.0),
+            finished=all(part.finished for part in choice),
+            score=sum((part.score(search.penalty) for part in choice), 0.0),
         )
 
     def _confidence(self, best: Sequence[Hypothesis], is_unusual: bool) -> float | None:
         if not self.calibration or not best or math.isnan(best[0].logprob):
             return None
         chance = 1.0
-        for own in best:  # a line is right if each of its sentences is
-            chance *= own.finished * chance_of_being_right(
-                self.calibration, own.logprob, own.tokens, self.members
+        for part in best:  # a line is right if each of its sentences is
+            chance *= part.finished * chance_of_being_right(
+                self.calibration, part.logprob, part.tokens, self.members
             )
         return chance * UNUSUAL_FACTOR if is_unusual else chance
 
@@ -206,7 +234,7 @@ def _best_choices(found: list[list[Hypothesis]], search: Search) -> list[tuple[H
         return [tuple(hypotheses[0] for hypotheses in found)]
     choices: list[tuple[Hypothesis, ...]] = [()]
     for hypotheses in found:
-        longer = [(*choice, own) for choice, own in product(choices, hypotheses[: search.n_best])]
-        longer.sort(key=lambda choice: -sum(own.score(search.penalty) for own in choice))
+        longer = [(*choice, part) for choice, part in product(choices, hypotheses[: search.n_best])]
+        longer.sort(key=lambda choice: -sum(part.score(search.penalty) for part in choice))
         choices = longer[: search.n_best]
     return choices

@@ -90,6 +90,7 @@ class Calibration(Stored):
     slope: float
     length_slope: float
     intercept: float
+    ceiling: float = 1.0  # the chance for an output of which the model is certain
 
 
 class SplitScores(Stored):

@@ -43,12 +43,12 @@ def as_plain_text(rows: Sequence[Row], columns: InputColumns, max_length: int) -
 
 
 def learn_preprocessor(
-    own: Sequence[Row], columns: InputColumns, settings: Settings
+    written: Sequence[Row], columns: InputColumns, settings: Settings
 ) -> tuple[Preprocessor, list[Row]]:
     """`settings` has the tokens that were chosen. Gives the training rows as well."""
     kinds = settings["task.source_tokenizer"], settings["task.target_tokenizer"]
     copies, max_length = settings["model.pointer"], settings["task.max_length"]
-    usable = as_plain_text(own, columns, max_length)
+    usable = as_plain_text(written, columns, max_length)
     augment = settings["task.augment"] and "bpe" in kinds and columns.count == 1
 
     normalizer = None
@@ -57,10 +57,10 @@ def learn_preprocessor(
     rules = Rules(normalizer)
     if columns.count == 1:
         rules = learn_rules(usable, kinds, normalizer, allow_placeholders=augment and not copies)
-    rows = training_rows(own, rules, augment)
+    rows = training_rows(written, rules, augment)
     if rules.placeholders and not shows_placeholders(rows):
         rules = learn_rules(usable, kinds, normalizer, allow_placeholders=False)
-        rows = training_rows(own, rules, augment)
+        rows = training_rows(written, rules, augment)
 
     texts = as_plain_text(rows, columns, max_length) or usable
     sources, targets = [row.source for row in texts], [row.target for row in texts]
@@ -72,11 +72,11 @@ def learn_preprocessor(
     source = KINDS[kinds[0]].learn(sources + targets if is_shared else sources, ceiling)
     target = source if is_shared else KINDS[kinds[1]].learn(targets, ceiling)
     preprocessor = Preprocessor(source, target, rules, columns, copies)
-    return _completed(preprocessor, own, rows), rows
+    return _completed(preprocessor, written, rows), rows
 
 
 def extend_preprocessor(
-    own: Sequence[Row], columns: InputColumns, settings: Settings, parent: Preprocessor
+    written: Sequence[Row], columns: InputColumns, settings: Settings, parent: Preprocessor
 ) -> tuple[Preprocessor, list[Row]]:
     """A parent's, with what these rows need added. Its tokens keep their ids."""
     if parent.columns.tags is not None and columns.tags is not None:
@@ -85,19 +85,23 @@ def extend_preprocessor(
         raise InputError(
             "A parent with placeholders cannot be fine-tuned on several input columns."
         )
-    rules = inherit_rules(parent.rules, as_plain_text(own, columns, settings["task.max_length"]))
+    rules = inherit_rules(
+        parent.rules, as_plain_text(written, columns, settings["task.max_length"])
+    )
     augment = settings["task.augment"] and parent.is_prose and columns.count == 1
-    rows = training_rows(own, rules, augment)
+    rows = training_rows(written, rules, augment)
     texts = as_plain_text(rows, columns, settings["task.max_length"])
     sources, targets = [row.source for row in texts], [row.target for row in texts]
     source = parent.source.extended(sources + targets if parent.is_shared else sources)
     target = source if parent.is_shared else parent.target.extended(targets)
     preprocessor = Preprocessor(source, target, rules, columns, parent.copies)
-    return _completed(preprocessor, own, rows), rows
+    return _completed(preprocessor, written, rows), rows
 
 
-def _completed(preprocessor: Preprocessor, own: Sequence[Row], rows: Sequence[Row]) -> Preprocessor:
-    """With the tokens that no text gave, and with profiles of the sources."""
+def _completed(
+    preprocessor: Preprocessor, written: Sequence[Row], rows: Sequence[Row]
+) -> Preprocessor:
+    """With the tokens that no text gave, and with profiles of the sources and of copied targets."""
     columns, source = preprocessor.columns, preprocessor.source
     if columns.tags:
         source = source.with_tokens(map(columns.token_of, columns.tags))
@@ -105,8 +109,11 @@ def _completed(preprocessor: Preprocessor, own: Sequence[Row], rows: Sequence[Ro
         source = with_both_cases(source)
     target = source if preprocessor.is_shared else preprocessor.target
     # The rows as written have the letters of hidden names, and the made ones the shortest sources.
-    profiles = _profiles([*own, *rows] if preprocessor.is_prose else rows, columns)
-    return replace(preprocessor, source=source, target=target, profiles=profiles)
+    profiles = _profiles([*written, *rows] if preprocessor.is_prose else rows, columns)
+    preprocessor = replace(preprocessor, source=source, target=target, profiles=profiles)
+    if not preprocessor.copies:
+        return preprocessor
+    return replace(preprocessor, target_profile=learn_profile([row.target for row in rows]))
 
 
 def _profiles(rows: Sequence[Row], columns: InputColumns) -> list[Profile]:

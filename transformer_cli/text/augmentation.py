@@ -16,9 +16,11 @@ def augmented(
 ) -> list[Row]:
     """The user's rows in their order, with names and numbers hidden, and then the made ones."""
     random = Random("augment")
-    own = [_with_copies_hidden(row, placeholders, random) for row in rows] if placeholders else rows
+    written = (
+        [_with_copies_hidden(row, placeholders, random) for row in rows] if placeholders else rows
+    )
     if not is_translation:
-        return list(own)
+        return list(written)
     lexicon, count = learn_lexicon(rows), int(MADE_SHARE * len(rows))
     # A translator that saw only sentences would answer a single word with a sentence.
     made = [Row(word, lexicon[word]) for word in list(lexicon)[:count]]
@@ -27,7 +29,7 @@ def augmented(
         for row in random.sample(rows, count):
             if words := _some_words(row, lexicon, random):
                 made.append(_hidden(row, words, random))
-    return [*own, *made]
+    return [*written, *made]
 
 
 def _with_copies_hidden(row: Row, placeholders: Placeholders, random: Random) -> Row:

@@ -55,8 +55,8 @@ def inherit_rules(parent: Rules, rows: Sequence[Row]) -> Rules:
     """For fine-tuning. The parent's evidence still counts, but the child's pairs can refute it."""
     normalizer = parent.normalization
     if normalizer:
-        own = learn_normalization(rows, normalizer.keeps_all)
-        normalizer = replace(own, alphabet=sorted({*normalizer.alphabet, *own.alphabet}))
+        learned = learn_normalization(rows, normalizer.keeps_all)
+        normalizer = replace(learned, alphabet=sorted({*normalizer.alphabet, *learned.alphabet}))
     rules = replace(
         parent, normalization=normalizer, placeholders=_inherited_placeholders(parent, rows)
     )

@@ -44,7 +44,9 @@ def learn_lexicon(rows: Sequence[Row]) -> dict[str, str]:
 def _content_words(texts: Sequence[str]) -> tuple[list[list[str]], Counter[str]]:
     """Each text's words that are neither rare nor grammar, and in how many texts each stands."""
     words = [sorted(set(find_strings(text))) for text in texts]
-    counts = Counter(word for own in words for word in own)
+    counts = Counter(word for sentence in words for word in sentence)
     most = GRAMMAR_SHARE * len(texts)
-    kept = [[word for word in own if FEWEST_MEETINGS <= counts[word] <= most] for own in words]
+    kept = [
+        [word for word in sentence if FEWEST_MEETINGS <= counts[word] <= most] for sentence in words
+    ]
     return kept, counts

@@ -39,7 +39,7 @@ def tidy(text: str) -> str:
 
 def canonical(text: str) -> str:
     """One spelling for texts that differ only in spacing or in how Unicode encodes them."""
-    columns = text.strip("\t").split("\t")
+    columns = text.rstrip("\t").split("\t")  # an empty column before others keeps their places
     return unicodedata.normalize("NFC", "\t".join(map(tidy, columns)))
 
 

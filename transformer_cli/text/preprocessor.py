@@ -48,6 +48,7 @@ class Preprocessor:
     columns: InputColumns = field(default_factory=InputColumns)
     copies: bool = False  # whether the model can copy a token that the vocabulary lacks
     profiles: list[Profile] = field(default_factory=list)  # of each column of text
+    target_profile: Profile | None = None
 
     @property
     def is_shared(self) -> bool:
@@ -113,10 +114,16 @@ class Preprocessor:
         return Pair(source, self.target.encode(row.target))
 
     def decode(self, ids: Iterable[int], source: Source) -> str:
-        text = self.target.join(self.target_names(ids, source))
+        """What stands for no text, such as <unk>, is left out."""
+        written = [index for index in ids if self.can_write(index, source)]
+        text = self.target.join(self.target_names(written, source))
         if not (self.rules.placeholders or source.hidden):
             return text
         return tidy(self._with_lost_strings(reveal(text, source.hidden), source.hidden))
+
+    def can_write(self, index: int, source: Source) -> bool:
+        spare = index - len(self.target)
+        return spare in source.unseen if spare >= 0 else index != UNKNOWN
 
     def source_names(self, ids: Iterable[int], source: Source) -> list[str]:
         return _names(self.source, ids, source)
@@ -146,6 +153,12 @@ class Preprocessor:
                 reasons.append("it has a token that training never had")
         return list(dict.fromkeys(reasons))
 
+    def unusual_output(self, output: str) -> list[str]:
+        """A model that has copied the wrong part is often sure of it, but the shape shows it."""
+        if self.target_profile and self.target_profile.odd_shape(output):
+            return ["the output is unlike the training targets"]
+        return []
+
     def stored(self) -> dict[str, Any]:
         parts = {
             "target": None if self.is_shared else self.target.stored(),
@@ -153,6 +166,7 @@ class Preprocessor:
             "columns": asdict(self.columns) if self.columns != InputColumns() else None,
             "copies": self.copies,
             "profiles": [asdict(profile) for profile in self.profiles],
+            "target_profile": self.target_profile and asdict(self.target_profile),
         }
         return self.source.stored() | {name: part for name, part in parts.items() if part}
 
@@ -166,6 +180,7 @@ class Preprocessor:
             InputColumns(**stored.get("columns", {})),
             stored.get("copies", False),
             [Profile(**fields) for fields in stored.get("profiles", [])],
+            Profile(**stored["target_profile"]) if "target_profile" in stored else None,
         )
 
     def _columns(self, line: str) -> list[str]:

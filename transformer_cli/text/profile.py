@@ -14,9 +14,10 @@ from functools import cache, cached_property
 
 from transformer_cli.errors import excerpt
 from transformer_cli.text.evidence import COMMON, TOLERANCE
-from transformer_cli.text.strings import PLACEHOLDERS
+from transformer_cli.text.strings import NUMBER, PLACEHOLDERS
 
 RUN = re.compile(r"A+|a+|9+|.", re.DOTALL)
+SYMBOL_NAMES = {"A": "a capital", "a": "a small letter", "9": "a digit", " ": "a space"}
 MOST_PATTERNS = 200
 FEWEST_TO_MEASURE = 5  # sources of one pattern, to tell how long its parts may be
 
@@ -31,6 +32,8 @@ class Profile:
     expects_new_letters: bool  # as with twenty names, which cannot show the whole alphabet
     length: Span
     patterns: dict[str, list[Span]]  # such as `A-9`, with each part's length; empty if they vary
+    always: str = ""  # what every source has: marks, and `a`, `A` and `9` for their kinds
+    most_digits: int | None = None  # in one number
 
     def unseen_characters(self, text: str) -> list[str]:
         unseen = sorted(set(_folded(text)) - self._seen)
@@ -48,7 +51,11 @@ class Profile:
             return ["it is shorter than the training sources"]
         if self.patterns and not self._has_known_pattern(text):
             return [f"no training source has the pattern {excerpt(_shape(text))}"]
-        return []
+        if self.most_digits and _most_digits(text) > self.most_digits:
+            return ["it has a number that is longer than any in training"]
+        missing = sorted(set(self.always) - set(_shape(text)))
+        names = [SYMBOL_NAMES.get(symbol, repr(symbol)) for symbol in missing]
+        return [f"it lacks {name}, which every training source had" for name in names[:1]]
 
     def _has_known_pattern(self, text: str) -> bool:
         pattern, lengths = _pattern(text)
@@ -76,14 +83,16 @@ def learn_profile(texts: Sequence[str]) -> Profile:
         expects_new_letters=letters_seen_once > TOLERANCE * len(texts),
         length=_span([len(text) for text in texts]),
         patterns=_learn_patterns(texts),
+        always="".join(sorted(set.intersection(*(set(_shape(text)) for text in texts)))),
+        most_digits=max(map(_most_digits, texts)),
     )
 
 
 def _learn_patterns(texts: Sequence[str]) -> dict[str, list[Span]]:
     lengths: dict[str, list[list[int]]] = defaultdict(list)
     for text in texts:
-        pattern, own = _pattern(text)
-        lengths[pattern].append(own)
+        pattern, run_lengths = _pattern(text)
+        lengths[pattern].append(run_lengths)
         if len(lengths) > MOST_PATTERNS:
             return {}
     if sum(len(seen) == 1 for seen in lengths.values()) > TOLERANCE * len(texts):
@@ -99,6 +108,11 @@ def _span(values: Sequence[int]) -> Span:
     least, most = min(values), max(values)
     margin = round((most - least) * min(1, 2 * COMMON / len(values)))
     return least - margin, most + margin
+
+
+def _most_digits(text: str) -> int:
+    """Unlike a word's, a number's length decides how it is written, so this has no margin."""
+    return max((sum(map(str.isdigit, number)) for number in NUMBER.findall(text)), default=0)
 
 
 def _pattern(text: str) -> tuple[str, list[int]]:

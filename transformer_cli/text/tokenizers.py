@@ -81,8 +81,8 @@ class Symbols(Tokenizer):
         try:
             return [self._ids[token] for token in text.split()]
         except KeyError as error:
-            own = self.tokens[len(RESERVED) :]
-            valid = " ".join(own) if len(own) <= 20 else f"{own[0]} to {own[-1]}"
+            symbols = self.tokens[len(RESERVED) :]
+            valid = " ".join(symbols) if len(symbols) <= 20 else f"{symbols[0]} to {symbols[-1]}"
             raise InputError(
                 f"{excerpt(error.args[0])} is not a token of this task. "
                 f"The tokens are {valid}, separated by spaces."
