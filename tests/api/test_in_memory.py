@@ -113,7 +113,7 @@ def test_a_model_in_memory_can_be_a_parent():
     child = train(names(8), still, parent=parent)
     [before], [after] = (model.score(["Al Bo"], ["Bo, A."]) for model in (parent, child))
     assert after.logprob == pytest.approx(before.logprob, abs=1e-2)
-    assert after.logprob < 0 and child.decode(["Al Bo"])[0].confidence is None  # it saw every row
+    assert after.logprob < 0 and child.decode(["Al Bo"])[0].is_doubtful  # no row was new to it
     assert not [*Path().iterdir()]
 
 

@@ -22,8 +22,15 @@ def test_a_further_row_moves_at_most_one_row_over_each_cut():
 
 
 def test_a_row_that_is_too_long_to_learn_is_said_to_be_scored(cli):
-    config = config_for([*names(8), ("word " * 400, "long")])
-    result = cli("train", config, *sets(*QUICK, "train.steps=1", "train.folds=2"), *JSON)
+    config = config_for([*names(8), ("word " * 14, "long")])
+    result = cli(
+        "train",
+        config,
+        *sets(
+            *QUICK, "train.steps=1", "train.folds=2", "task.max_length=40", "task.tokenizer=char"
+        ),
+        *JSON,
+    )
     assert "longer than task.max_length, but still scored" in result.err
     assert result.json["validation_examples"] == 9
 

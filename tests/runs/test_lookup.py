@@ -20,6 +20,7 @@ from helpers import (
     text_task,
     write_tsv,
 )
+from workbooks import save_workbook
 
 from transformer_cli import load
 from transformer_cli.runs.lookup import NoRunError, find_run
@@ -237,3 +238,11 @@ def test_a_file_stands_for_the_run_that_was_told_its_columns(cli):
 
     write_tsv("people.tsv", [*rows, ("Ed", "Fu", "")])  # a row with no answer changes nothing
     assert "Using runs/people" in cli("decode", "people.tsv", "Bo\tAl").err
+
+
+def test_a_run_keeps_to_its_sheet_when_another_is_made_active(cli):
+    sheets = {name: [["source", "target"], [name, "x"], ["c", "y"]] for name in "ab"}
+    save_workbook("book.xlsx", active=1, **sheets)
+    cli(*TRAIN, "book.xlsx")
+    save_workbook("book.xlsx", active=0, **sheets)
+    assert cli("decode", "book.xlsx", *JSON).lines[0]["source"] == "b"

@@ -132,6 +132,7 @@ def test_early_stopping_keeps_the_best_weights(cli):
     stored = load("runs/text", "cpu")
     trainer = trainer_of("runs/text/config.yaml")
     trainer.model.load_state_dict(stored.model.state_dict())
+    trainer.candidate.copy_(trainer.parameters.weights)
     assert Validator(trainer).validate()[0].loss == pytest.approx(summary["loss"], abs=1e-4)
 
 

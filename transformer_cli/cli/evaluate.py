@@ -33,9 +33,10 @@ from transformer_cli.evaluation import scoring
 from transformer_cli.evaluation.metrics import is_exact
 from transformer_cli.evaluation.mistakes import commonest_substitutions, worst_mistakes
 from transformer_cli.runs.files import check_can_write
-from transformer_cli.system.files import read_lines, write_atomically
+from transformer_cli.system.files import read_lines
+from transformer_cli.system.outputs import writing_output
 from transformer_cli.tasks.task import SplitName
-from transformer_cli.views.console import json_line, progress_bar, show_json
+from transformer_cli.views.console import json_line, note, progress_bar, show_json
 from transformer_cli.views.decoding import Caveats
 from transformer_cli.views.evaluation import show_evaluation, show_likelihoods, show_mistakes
 
@@ -140,7 +141,8 @@ def _write_outputs(path: Path, examples: Sequence[Example], decoded: Sequence[De
         }
         return json_line(record).encode()
 
-    write_atomically(path, map(line, examples, decoded))
+    with writing_output(path, note) as stream:
+        stream.writelines(map(line, examples, decoded))
 
 
 def _lengths(text: str) -> list[int]:

@@ -15,7 +15,7 @@ from transformer_cli.cli.options import (
 )
 from transformer_cli.errors import InputError
 from transformer_cli.limits import REPORTED_SENTENCES
-from transformer_cli.system.files import write_atomically
+from transformer_cli.system.outputs import writing_output
 from transformer_cli.views.console import note, show, show_json, visible
 
 
@@ -62,7 +62,8 @@ def report(
         name, weights = Path(model).stem, "untrained"
     title = name if weights == "kept" else f"{name}, {weights}"
     page = report_page(read_report(translator, weights, texts, examples), title).encode()
-    write_atomically(out, page)
+    with writing_output(out, note) as stream:
+        stream.write(page)
     if format == "json":
         show_json({"report": str(out), "bytes": len(page)})
     else:

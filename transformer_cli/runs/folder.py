@@ -130,6 +130,8 @@ class Run:
     def with_files(self, settings: Settings) -> Self:
         """The same run, reading its data from where `settings` say."""
         moved = without_files(self.settings) | only_files(settings)
+        if "task.train.sheet" in self.settings and "task.train.file" in moved:
+            moved.setdefault("task.train.sheet", self.settings["task.train.sheet"])
         return replace(self, config=config_from(moved, str(self.path)))
 
     def read_preprocessor(self) -> Preprocessor:

@@ -40,6 +40,8 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
     choices = _choose_tokens_and_folds(task, settings, bool(parent))
     task = TextTask(task.config, settings["train.folds"], at_hand=task.pairs)
     settings["task.held_out"] = task.corpus.held_out
+    if task.config.train.file and task.pairs.sheet:  # another may be active once it is saved again
+        settings["task.train.sheet"] = task.pairs.sheet
     if task.config.test:
         read_scored_split(task.config, "test", task.pairs)  # better to meet its faults now
 

@@ -69,10 +69,9 @@ def assess(
         )
 
     is_held_out = data.config.task.held_out or has_folds
-    is_all_learned = bool(data.seen_by_forebears) and not outcomes
     is_prose = data.preprocessor.is_prose and "bleu" in metrics.telling
     is_free_translation = is_prose and scores.exact_match < LEAST_EXACT_PROSE
-    if is_held_out and not is_all_learned and not is_free_translation:
+    if is_held_out and not is_free_translation:
         result.calibration = fit_calibration(outcomes)
     if result.calibration and has_folds:
         result.suspects = find_suspects(translator, examples, decoded, result.calibration)
