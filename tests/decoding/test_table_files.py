@@ -38,11 +38,6 @@ OUTPUTS = ["Lomel, A.", "Ranke, B.", "Turk, A."]
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".xlsx"]
 
 
-@pytest.fixture(autouse=True)
-def _receipts_go_elsewhere(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
-
-
 @pytest.fixture(scope="module")
 def model(names_run):
     return load(names_run)
