@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Sequence
 
 
 class CliError(Exception):
@@ -62,6 +63,10 @@ def _quoted_for_windows(word: str) -> str:
     quoted = subprocess.list2cmdline([word])
     needs_quotes = re.search(r"[^\w./\\:=+-]", word) and not quoted.startswith('"')
     return f'"{quoted}"' if needs_quotes else quoted
+
+
+def without_tricks(names: Sequence[str]) -> str:
+    return f"This model runs as written, without {' or '.join(names)}, so it may be slower."
 
 
 def first_line(error: Exception) -> str:

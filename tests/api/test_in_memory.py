@@ -19,6 +19,7 @@ PEOPLE = {
     "first": ["Grace", "Al\nBo", None, None, "Jo", "Li"],
     "mail": ["g.hopper", "a.ng", "kim", "nobody", None, "l.wu"],
 }
+pytestmark = pytest.mark.filterwarnings("ignore:This model")  # four steps teach nothing
 FRAMES = pytest.mark.parametrize("frame_of", [pandas.DataFrame, polars.DataFrame])
 
 
@@ -52,6 +53,17 @@ def test_out_stores_pairs_at_once_and_no_folder_is_overwritten():
     assert snapshot("run") == before
     model.save("copy")
     assert load("copy").decode(["Al"]) == model.decode(["Al"])
+    Path("run/pairs.jsonl").write_text('{"1": "other", "2": "pairs"}')
+    assert load("copy").evaluate().examples == 8
+
+
+def test_what_the_command_would_remark_on_is_a_warning():
+    with pytest.warns(UserWarning) as caught:
+        train(
+            [*names(8), ("x" * 40, "y")], SHORT | {"task.max_length": 30, "task.tokenizer": "char"}
+        )
+    assert "longer than task.max_length" in str(caught[0].message)
+    assert "learned nothing useful" in str(caught[-1].message)
 
 
 @FRAMES

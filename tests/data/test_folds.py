@@ -2,7 +2,7 @@ from collections import Counter
 from random import Random
 
 from corpora import config_for, names
-from helpers import JSON, QUICK, sets, snapshot
+from helpers import JSON, QUICK, data_of, sets, snapshot
 
 from transformer_cli.data.corpus import Corpus
 from transformer_cli.text.pairs import Row
@@ -27,7 +27,11 @@ def test_a_row_that_is_too_long_to_learn_is_said_to_be_scored(cli):
         "train",
         config,
         *sets(
-            *QUICK, "train.steps=1", "train.folds=2", "task.max_length=40", "task.tokenizer=char"
+            *QUICK,
+            "train.steps=1",
+            "train.folds=2",
+            "task.max_length=40",
+            "task.tokenizer=char",
         ),
         *JSON,
     )
@@ -51,3 +55,9 @@ def test_a_dry_run_counts_made_pairs_only_if_they_are_trained_on(cli):
 def test_a_run_folder_holds_no_row_as_text(names_run):
     content = b"".join(snapshot(names_run).values()).decode(errors="replace")
     assert not [text for pair in names(20) for text in pair if text in content]
+
+
+def test_a_patience_of_zero_changes_no_other_choice():
+    config = config_for(names(20))
+    plain, patient = (data_of(config, *more).config.train for more in ([], ["train.patience=0"]))
+    assert (patient.best_by, patient.eval_every) == (plain.best_by, plain.eval_every)

@@ -6,7 +6,7 @@ from pathlib import Path
 from helpers import JSON, QUICK, record_of, sets, text_task
 
 
-def test_a_stored_penalty_holds_for_the_run_its_export_and_its_child(cli):
+def test_a_stored_penalty_holds_for_the_run_and_its_export(cli):
     train = ["train", text_task(), *sets(*QUICK, "model.pointer=false"), "--out"]
     cli(*train, "run")
     record = record_of("run")
@@ -25,7 +25,7 @@ def test_a_stored_penalty_holds_for_the_run_its_export_and_its_child(cli):
         assert (beam["beam"], beam["length_penalty"], greedy["length_penalty"]) == (3, 2, None)
     assert "beam 3, length penalty 2" in cli("evaluate", "run", "--beam", 3).out
     cli("train", "text.yaml", "--from", "run", *sets("train.steps=1"), "--out", "child")
-    assert record_of("child")["result"]["length_penalty"] == 2
+    assert record_of("child")["result"]["length_penalty"] == 1
     cli(*train, "plain", "--set", "seed=1")  # with the same seed, it would not be counted
     compared = cli("compare", "run", "plain", "--split", "valid", "--beam", 2)
     assert "its own length penalty (1, 2)" in compared.err

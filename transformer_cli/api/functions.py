@@ -8,13 +8,13 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from transformer_cli.api.inputs import Labels, as_labels, pairs_from
+from transformer_cli.api.inputs import Labels, as_labels, is_frame, pairs_from
 from transformer_cli.api.model import Model, Place, checked_as_key, checked_path
 from transformer_cli.config.reading import Setting, read_text
 from transformer_cli.config.recipe import Recipe, recipe_from
 from transformer_cli.config.settings import flattened
 from transformer_cli.data.headed_table import Label
-from transformer_cli.data.readers import Pairs
+from transformer_cli.data.readers import SplitRows
 from transformer_cli.errors import InputError
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.vocabulary import Vocabulary
@@ -25,9 +25,11 @@ from transformer_cli.runs.parents import ParentModel
 from transformer_cli.runs.planning import plan_new, recipe_to_train
 from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import Stop
+from transformer_cli.tasks.dry_run import dropped_pairs
+from transformer_cli.tasks.text_data import NO_ANSWER
 from transformer_cli.training.diagnosis import diagnose
 from transformer_cli.training.progress import Observer
-from transformer_cli.training.workers import Workers
+from transformer_cli.views.dry_run import describe_dropped
 
 if TYPE_CHECKING:
     import torch
@@ -69,16 +71,20 @@ def train(
     folder = None if out is None else Path(checked_path(out, "out"))
     options, pairs = _as_options(overrides), None
     is_config = isinstance(config, str | bytes | Mapping) or not isinstance(config, Iterable)
-    if not is_config:
+    names_columns = as_labels(columns) or answer is not None or features is not None
+    if names_columns and not is_frame(config):
+        raise InputError("`columns`, `answer` and `features` name the columns of a frame.")
+    if is_config:
+        recipe = _recipe(config, options)
+    else:
         pairs = pairs_from(config, columns, answer, features)
         recipe = _recipe_for_pairs(pairs, folder, options)
-    elif as_labels(columns) or answer is not None or features is not None:
-        raise InputError("`columns`, `answer` and `features` name the columns of a frame.")
-    else:
-        recipe = _recipe(config, options)
     plan = plan_new(recipe, folder, _parent_model(parent), pairs)
+    for dropped in dropped_pairs(plan.data):
+        if dropped.reason != NO_ANSWER:
+            warnings.warn(f"Dropped {describe_dropped(dropped)}.", stacklevel=2)
 
-    with closing(Workers.for_training(plan.data.config.train, device)) as workers:
+    with closing(plan.workers(device)) as workers:
         import torch
 
         from transformer_cli.runs.training import train_in_memory, train_run
@@ -97,7 +103,7 @@ def train(
             torch.set_num_threads(threads)
     result = model.translator.result
     if result and (warning := diagnose(result, plan.data)):
-        observer.note(warning)
+        warnings.warn(warning, stacklevel=2)
     return model
 
 
@@ -152,7 +158,7 @@ def _recipe(config: Any, options: list[str]) -> Recipe:
     return recipe_from(name.name, read_text(_as_yaml(config), name), name, options)
 
 
-def _recipe_for_pairs(pairs: Pairs, folder: Path | None, options: list[str]) -> Recipe:
+def _recipe_for_pairs(pairs: SplitRows, folder: Path | None, options: list[str]) -> Recipe:
     """It describes the file that a run folder will keep the pairs in."""
     if any(option.startswith(("task.name", "task.train")) for option in options):
         raise InputError("With pairs or a frame, `overrides` cannot set task.name or task.train.")
@@ -161,6 +167,7 @@ def _recipe_for_pairs(pairs: Pairs, folder: Path | None, options: list[str]) -> 
         "task.name": "text",
         "task.train.features": inputs.pop() if pairs.has_features else None,
         "task.train.columns": [inputs if len(inputs) > 1 else inputs[0], target],
+        # Until it has a folder, this stands where messages would name the file.
         "task.train.file": str(folder.resolve() / PAIRS) if folder else "the data",
     }
     layer = {key: Setting(value, "the pairs") for key, value in values.items() if value}

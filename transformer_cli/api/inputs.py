@@ -9,7 +9,7 @@ from numbers import Number
 from typing import Any
 
 from transformer_cli.data.headed_table import LINE_BREAK, Label
-from transformer_cli.data.readers import Pairs, joined_inputs
+from transformer_cli.data.readers import SplitRows, joined_inputs
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.text.pairs import Row, tidy
 
@@ -38,18 +38,18 @@ def lines_from(inputs: Any, name: str, labels: Sequence[Label] = ()) -> list[str
     return lines
 
 
-def pairs_from(data: Any, columns: Labels, answer: Label | None, features: Label | None) -> Pairs:
+def pairs_from(
+    data: Any, columns: Labels, answer: Label | None, features: Label | None
+) -> SplitRows:
     """The rows to train on, numbered from 1. One with no answer is not filled in yet."""
     if is_frame(data):
         names = _columns_to_learn(data, as_labels(columns), answer, features)
         rows = [(cells[:-1], cells[-1]) for cells in _rows_of(data, names, "frame")]
-        pairs = Pairs([], [*map(str, names[:-1])], str(names[-1]), features is not None)
-    elif as_labels(columns) or answer is not None or features is not None:
-        raise InputError("`columns`, `answer` and `features` name the columns of a frame.")
+        pairs = SplitRows([], [*map(str, names[:-1])], str(names[-1]), features is not None)
     else:
         rows = [_as_pair(item, index) for index, item in enumerate(data)]
         count = len(_cells(rows[0][0], "pairs[0]")) if rows else 1
-        pairs = Pairs([], [*range(1, count + 1)], count + 1)
+        pairs = SplitRows([], [*range(1, count + 1)], count + 1)
 
     for index, (source, target) in enumerate(rows):
         where = f"pairs[{index}]"

@@ -42,10 +42,13 @@ Names = str | Sequence[str]  # one, or several
 class Model:
     def __init__(self, translator: Translator, unsaved: "Unsaved | None" = None) -> None:
         self.translator, self.unsaved = translator, unsaved
-        self.config: Config = translator.config
 
     def __repr__(self) -> str:
         return f"<Model {self.run.path if self.run else 'in memory'}: {self.config.task.name}>"
+
+    @property
+    def config(self) -> Config:
+        return (self.run or self.translator).config
 
     @property
     def run(self) -> Run | None:

@@ -11,7 +11,7 @@ from transformer_cli.config.recipe import Recipe, find_config
 from transformer_cli.config.settings import Settings
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.translator import Translator
-from transformer_cli.errors import InputError, command_line, excerpt
+from transformer_cli.errors import InputError, command_line, excerpt, without_tricks
 from transformer_cli.runs.files import is_export
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.loading import open_translator, untrained_translator
@@ -20,7 +20,7 @@ from transformer_cli.runs.parents import ParentModel
 from transformer_cli.runs.provenance import require_plugins
 from transformer_cli.tasks.preparing import prepare, settings_for, task_for
 from transformer_cli.tasks.task import SplitName, Task, examples_for
-from transformer_cli.views.console import note, note_lost_tricks
+from transformer_cli.views.console import note
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ class ChosenModel:
             translator = open_translator(self._run, device, self.step, self.member, needs_logprobs)
             engine = ", on CTranslate2" if is_export(self._run.path) else ""
             note(_with_remarks(f"Using {self._run.path}{engine}", self._all_remarks(translator)))
-        note_lost_tricks(translator.backend.lost_tricks())
+        if lost := translator.backend.lost_tricks():
+            note(without_tricks(lost))
         return translator
 
     def _load_untrained(self, device: str) -> Translator:

@@ -11,15 +11,12 @@ from transformer_cli.cli.options import Device, Format, FormatOption, Overrides,
 from transformer_cli.config.recipe import Recipe
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
-from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
 from transformer_cli.runs.planning import Plan, plan_new, plan_resume, recipe_to_train
 from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import stop_on_signals
 from transformer_cli.tasks.dry_run import describe_data
-from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.diagnosis import diagnose
-from transformer_cli.training.workers import Workers
 from transformer_cli.views.console import note, show_json
 from transformer_cli.views.decoding import show_decoded
 from transformer_cli.views.dry_run import note_data, show_dry_run
@@ -127,8 +124,7 @@ def _train(plan: Plan, device: str, format: Format, tensorboard: bool) -> None:
     was_finished = plan.is_finished
     if not was_finished:
         note_data(plan.data)
-    workers = Workers() if was_finished else Workers.for_training(plan.data.config.train, device)
-    with closing(workers):
+    with closing(plan.workers(device)) as workers:
         from transformer_cli.evaluation.suspects import stored_suspects
         from transformer_cli.runs.training import train_run
         from transformer_cli.views.progress import ProgressView
@@ -147,16 +143,12 @@ def _train(plan: Plan, device: str, format: Format, tensorboard: bool) -> None:
         show_json(summary_record(run, run.record.result, warning, suspects))
     else:
         show_summary(run, run.record.result)
+        examples = plan.data.scored[:SHOWN_EXAMPLES]
         if suspects:
             show_suspects(suspects)
         else:
-            _show_examples(translator, plan.data)
-        show_next_commands(translator, plan.data.scored[:SHOWN_EXAMPLES])
+            decoded = decode_examples(translator, examples, Search())
+            show_decoded(decoded, [example.references for example in examples], "table")
+        show_next_commands(translator, examples)
     if warning:
         note(warning)
-
-
-def _show_examples(translator: Translator, data: TrainingData) -> None:
-    examples = data.scored[:SHOWN_EXAMPLES]
-    decoded = decode_examples(translator, examples, Search())
-    show_decoded(decoded, [example.references for example in examples], "table")

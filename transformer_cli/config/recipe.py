@@ -73,7 +73,7 @@ class Recipe:
         return [resolved(layer, self.variables) for layer in as_read]
 
     @property
-    def own_layers(self) -> list[Layer]:
+    def users_layers(self) -> list[Layer]:
         return self.layers[len(self.inherited) :]
 
     @cached_property

@@ -61,5 +61,5 @@ def unused_keys(values: Mapping[str, object]) -> Iterator[Unused]:
     if values["train.optimizer"] == "adamw":
         for key in ("train.muon_lr", "train.muon_momentum", "train.muon_iterations"):
             yield Unused(key, "train.optimizer")
-    if values["train.best_by"] == "last":
+    if values["train.best_by"] == "last" and values.get("train.patience") != "0":
         yield Unused("train.patience", "train.best_by")

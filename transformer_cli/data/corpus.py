@@ -10,7 +10,7 @@ from functools import cached_property
 from transformer_cli import limits
 from transformer_cli.config.schema import TextConfig
 from transformer_cli.data.examples import Example, as_examples
-from transformer_cli.data.readers import Pairs
+from transformer_cli.data.readers import SplitRows
 from transformer_cli.data.splits import describe_split, read_scored_split
 from transformer_cli.errors import InputError
 from transformer_cli.text.pairs import Row, canonical
@@ -66,13 +66,13 @@ def is_complete(row: Row) -> bool:
     return bool(row.source.strip() and row.target.strip())
 
 
-def complete_rows(pairs: Pairs, task: TextConfig) -> list[Row]:
+def complete_rows(pairs: SplitRows, task: TextConfig) -> list[Row]:
     if rows := [row for row in pairs.rows if is_complete(row)]:
         return rows
     raise InputError(f"{describe_split(task.train)} has no pair with text on both sides.")
 
 
-def divide(pairs: Pairs, task: TextConfig, folds: int = 1) -> Corpus:
+def divide(pairs: SplitRows, task: TextConfig, folds: int = 1) -> Corpus:
     rows = complete_rows(pairs, task)
     if task.valid:
         return Corpus(rows, read_scored_split(task, "valid", pairs), True, folds)

@@ -17,7 +17,7 @@ from transformer_cli.text.pairs import Row
 
 
 @dataclass
-class Pairs:
+class SplitRows:
     """The rows of a split, empty ones too, and how its first file was read."""
 
     rows: list[Row]
@@ -50,7 +50,7 @@ def check_aligned(source: Path, sources: int, target: Path, targets: int) -> Non
         )
 
 
-def read_columns(path: Path, layout: Layout, key: str, like: Pairs | None = None) -> Pairs:
+def read_columns(path: Path, layout: Layout, key: str, like: SplitRows | None = None) -> SplitRows:
     """`key` is the split's config key. If the file has the column names of `like`, those count."""
     known = [layout.labels]
     if like and layout.header is not False:
@@ -59,14 +59,14 @@ def read_columns(path: Path, layout: Layout, key: str, like: Pairs | None = None
     rows = [row for row in found.table.rows() if row.line > found.header_line]
     body = [row for row in rows if not row.is_blank]
     if not body:
-        return Pairs([])
+        return SplitRows([])
     if found.table.delimiter:
         _check_widths([found.header, *body] if found.header else body, found.table)
 
     columns = _ColumnChooser(found, body, key).choose(layout, like)
     labels: list[Label] = [found.name(column) or column + 1 for column in columns]
     has_features = layout.features is not None
-    pairs = Pairs([], labels[:-1], labels[-1], has_features, found.notes, found.table.sheet)
+    pairs = SplitRows([], labels[:-1], labels[-1], has_features, found.notes, found.table.sheet)
     file = str(path)
     for row in rows:
         *inputs, target = found.texts(row, columns)
@@ -116,7 +116,7 @@ class _ColumnChooser:
         self.found, self.rows, self.key = found, rows, key
         self.width = max(len(found.names), max(len(row.cells) for row in rows))
 
-    def choose(self, layout: Layout, like: Pairs | None) -> list[int]:
+    def choose(self, layout: Layout, like: SplitRows | None) -> list[int]:
         """The inputs, any features, and the target, each counting from 0."""
         if layout.columns != "auto":
             return self._find(layout.labels)

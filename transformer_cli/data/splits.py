@@ -10,19 +10,19 @@ from transformer_cli.config.schema import LAYOUT_KEYS, Layout, Split, TextConfig
 from transformer_cli.config.shipped import data_path
 from transformer_cli.data.datasets import fetch_command_for
 from transformer_cli.data.examples import Example, as_examples
-from transformer_cli.data.readers import Pairs, read_aligned, read_columns
+from transformer_cli.data.readers import SplitRows, read_aligned, read_columns
 from transformer_cli.errors import InputError
 from transformer_cli.system.files import file_digest
 from transformer_cli.text.pairs import Row, tidy
 
 
-def read_split(split: Split, name: str, like: Pairs | None = None) -> Pairs:
+def read_split(split: Split, name: str, like: SplitRows | None = None) -> SplitRows:
     """Files that name their columns are read in the direction of the first, or of `like`."""
-    key, files = f"task.{name}", list[Pairs]()
+    key, files = f"task.{name}", list[SplitRows]()
     for part in parts_of(split):
         first, *targets = (_existing(path, key) for path in paths_of(part))
         if targets:
-            pairs = Pairs([_tidied(row) for row in read_aligned(first, targets)])
+            pairs = SplitRows([_tidied(row) for row in read_aligned(first, targets)])
         else:
             pairs = read_columns(first, part, key, like)
         if pairs.rows:
@@ -31,10 +31,10 @@ def read_split(split: Split, name: str, like: Pairs | None = None) -> Pairs:
             files.append(pairs)
     rows = [row for pairs in files for row in pairs.rows]
     notes = [note for pairs in files for note in pairs.notes]
-    return replace(files[0], rows=rows, notes=notes) if files else Pairs([])
+    return replace(files[0], rows=rows, notes=notes) if files else SplitRows([])
 
 
-def read_scored_split(task: TextConfig, name: str, like: Pairs | None) -> list[Row]:
+def read_scored_split(task: TextConfig, name: str, like: SplitRows | None) -> list[Row]:
     """`valid` or `test`, without its blank rows."""
     split: Split = getattr(task, name)
     has_several_inputs = len(task.train.labels) > 2 or task.train.features is not None
@@ -91,7 +91,7 @@ def _tidied(row: Row) -> Row:
     return row._replace(source=tidy(row.source), target=tidy(row.target))
 
 
-def _check_same_inputs(pairs: Pairs, like: Pairs, path: Path, key: str) -> None:
+def _check_same_inputs(pairs: SplitRows, like: SplitRows, path: Path, key: str) -> None:
     if (len(pairs.inputs), pairs.has_features) != (len(like.inputs), like.has_features):
         raise InputError(
             f"{path} is read with other input columns than the first training file. Give "

@@ -44,7 +44,9 @@ class Finished:
             self.score_to_beat = last_wanted.score(penalty)
 
     def ranked(self) -> list[Hypothesis]:
-        ranked = sorted(self.outputs.values(), key=lambda own: -own.score(self.search.penalty))
+        ranked = sorted(
+            self.outputs.values(), key=lambda output: -output.score(self.search.penalty)
+        )
         return ranked[: self.search.beam]
 
 
@@ -92,7 +94,7 @@ def beam_search(
         prefixes = torch.cat([prefixes[parents], tokens], dim=1)
         stepper.keep(on_device(parents), on_device(rest) if len(rest) < len(sentences) else None)
         sentences, totals = sentences[rest], totals[rest]
-    return [own.ranked() for own in finished]
+    return [sentence.ranked() for sentence in finished]
 
 
 def _best_extensions(logprobs: Tensor, tokens: Tensor, totals: Tensor, width: int) -> Extensions:

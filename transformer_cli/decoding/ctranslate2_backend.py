@@ -33,8 +33,8 @@ def check_installed() -> None:
 
 def engine_tokens(tokenizer: Tokenizer) -> list[str]:
     """The engine knows tokens by name, so a user's word `</s>` needs another than the symbol."""
-    own = tokenizer.tokens[len(RESERVED) :]
-    return [*RESERVED, *(f"\ufdd0{token}" if token in RESERVED else token for token in own)]
+    learned = tokenizer.tokens[len(RESERVED) :]
+    return [*RESERVED, *(f"\ufdd0{token}" if token in RESERVED else token for token in learned)]
 
 
 class CTranslate2Backend(Backend):
@@ -71,7 +71,7 @@ class CTranslate2Backend(Backend):
             greedily = replace(search, beam=1, n_best=None, length_penalty=None)
             greedy = self._search(requests, greedily)
             found = (one + other for one, other in zip(found, greedy, strict=True))
-        return (self._ranked(own, search) if len(own) > 1 else own for own in found)
+        return (self._ranked(outputs, search) if len(outputs) > 1 else outputs for outputs in found)
 
     def _search(self, requests: Sequence[Request], search: Search) -> Iterator[list[Hypothesis]]:
         waiting = sorted(range(len(requests)), key=lambda index: -len(requests[index].ids))
@@ -83,7 +83,9 @@ class CTranslate2Backend(Backend):
             batch, waiting = waiting[:size], waiting[size:]
             started = self._start([requests[index] for index in batch], search)
             jobs.update(zip(batch, started, strict=True))
-        return (self._checked(own, jobs[index], search) for index, own in enumerate(requests))
+        return (
+            self._checked(request, jobs[index], search) for index, request in enumerate(requests)
+        )
 
     def _checked(self, request: Request, job: Any, search: Search) -> list[Hypothesis]:
         """A batch has one limit, and barring <pad> and <s> would alter the log-probabilities.
@@ -95,7 +97,7 @@ class CTranslate2Backend(Backend):
             # Cutting is enough here. A second search would wait for the queue, and leave it empty.
             [(ids, logprob, finished)] = found
             found = [Hypothesis(ids[:limit], logprob, finished and len(ids) < limit)]
-        if any(own.tokens > limit or min(own.ids, default=END) < END for own in found):
+        if any(output.tokens > limit or min(output.ids, default=END) < END for output in found):
             return self._search_alone(request, search)
         return found
 
@@ -103,11 +105,11 @@ class CTranslate2Backend(Backend):
         [job] = self._start([request], search, barred=[[name] for name in RESERVED[:END]])
         found = self._read(job, search)
         source = [self._source_names[token] for token in request.ids]
-        outputs = [[self._target_names[token] for token in own.ids] for own in found]
+        outputs = [[self._target_names[token] for token in output.ids] for output in found]
         scored = self._engine.score_batch([source] * len(found), outputs, max_input_length=0)
         return [
-            own._replace(logprob=sum(score.log_probs[: own.tokens]))
-            for own, score in zip(found, scored, strict=True)
+            output._replace(logprob=sum(score.log_probs[: output.tokens]))
+            for output, score in zip(found, scored, strict=True)
         ]
 
     def _start(self, batch: Sequence[Request], search: Search, barred: Any = None) -> list[Any]:
@@ -135,7 +137,7 @@ class CTranslate2Backend(Backend):
 
     def _ranked(self, hypotheses: list[Hypothesis], search: Search) -> list[Hypothesis]:
         distinct: dict[str, Hypothesis] = {}
-        for hypothesis in sorted(hypotheses, key=lambda own: -own.score(search.penalty)):
+        for hypothesis in sorted(hypotheses, key=lambda output: -output.score(search.penalty)):
             distinct.setdefault(self._target.decode(hypothesis.ids), hypothesis)
         return list(distinct.values())
 

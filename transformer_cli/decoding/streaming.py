@@ -46,7 +46,7 @@ def decode_examples(
         translator.preprocessor.check_line(example.source, example.where)
     found: dict[int, Decoded] = {}
     for member in dict.fromkeys(example.member for example in examples):
-        indices = [index for index, own in enumerate(examples) if own.member == member]
+        indices = [index for index, example in enumerate(examples) if example.member == member]
         sources, results = (examples[index].source for index in indices), []
         for window in decode_stream(translator.of_member(member), sources, search, "example"):
             results += window

@@ -66,10 +66,10 @@ class TorchBackend(Backend):
 
         @torch.inference_mode()
         def search_batch(indices: list[int]) -> list[list[Hypothesis]]:
-            own = [requests[index] for index in indices]
-            source, source_mask = make_source([request.ids for request in own], device)
+            batch = [requests[index] for index in indices]
+            source, source_mask = make_source([request.ids for request in batch], device)
             steppers = [self._stepper(model, source, source_mask, cached) for model in self._models]
-            return self._search_batch(EnsembleStepper(steppers), own, search)
+            return self._search_batch(EnsembleStepper(steppers), batch, search)
 
         return map_batches(search_batch, batches, device)
 

@@ -23,13 +23,13 @@ def interval(share: float, count: int) -> list[float]:
 def baselines_of(examples: Sequence[Example], task: Task) -> Baselines:
     unchanged = [example.source.partition("\t")[0] for example in examples]  # its first column
     try:
-        known = task.look_up([example.source for example in examples])
+        known = task.commonest_targets()
     except InputError:
         return Baselines(unchanged=_exact_match(unchanged, examples), lookup=None)
     # An example that stands for a fold must not be looked up in itself.
     looked_up = [
-        target if target is not None and example.member is None else source
-        for example, source, target in zip(examples, unchanged, known, strict=True)
+        known.get(canonical(example.source), source) if example.member is None else source
+        for example, source in zip(examples, unchanged, strict=True)
     ]
     return Baselines(
         unchanged=_exact_match(unchanged, examples), lookup=_exact_match(looked_up, examples)

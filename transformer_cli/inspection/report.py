@@ -21,7 +21,7 @@ from transformer_cli.inspection.explanation import Explanation, explain
 from transformer_cli.inspection.masks import Masks, read_masks
 from transformer_cli.inspection.sentences import reading_of, sample_pairs, source_to_inspect
 from transformer_cli.runs.loading import open_translator
-from transformer_cli.runs.members import Member
+from transformer_cli.runs.members import MemberFiles
 from transformer_cli.text.pairs import Pair, evenly_spaced
 
 SCORED_EXAMPLES = 2000
@@ -127,7 +127,7 @@ def _moments(translator: Translator, name: str, texts: Sequence[str]) -> list[Mo
     if run := translator.run:
         size = sum(weights.numel() for found in final for weights in found.weights.values())
         room = max(1, MOST_WEIGHTS // size - 2)  # beside the last snapshot and the model itself
-        steps = Member(run, translator.member or 0).snapshot_steps()
+        steps = MemberFiles(run, translator.member or 0).snapshot_steps()
         # An early snapshot may never write </s>.
         search = Search(max_length=max(len(reading.output) for reading in readings.values()) + 10)
         for step in evenly_spaced(steps[:-1], room) + steps[-1:]:

@@ -22,4 +22,4 @@ FILES: set[Path] = set()
 
 
 def names_for(key: str) -> list[str]:
-    return [name for own_key, name in PARTS if own_key == key]
+    return [name for part_key, name in PARTS if part_key == key]

@@ -169,7 +169,8 @@ def _moved(files: Settings, old_folder: str, folder: Path) -> Settings:
 
     def found(name: str) -> str:
         path = Path(name)
-        if path.anchor != Path(old_folder).anchor or path.exists():
+        is_inside = path.is_relative_to(old_folder)  # a copy of the run has a copy of such data
+        if path.anchor != Path(old_folder).anchor or (path.exists() and not is_inside):
             return name
         beside = Path(os.path.normpath(folder.resolve() / os.path.relpath(path, old_folder)))
         return str(beside) if beside.exists() else name

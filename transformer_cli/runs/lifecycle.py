@@ -17,7 +17,7 @@ from pathlib import Path
 from transformer_cli.config.schema import Config
 from transformer_cli.config.settings import differences, settings_of, without_files
 from transformer_cli.data.corpus import is_complete
-from transformer_cli.data.readers import Pairs
+from transformer_cli.data.readers import SplitRows
 from transformer_cli.errors import InputError
 from transformer_cli.provenance.edits import edited_files
 from transformer_cli.results import Environment, Result
@@ -123,7 +123,7 @@ def finish_run(run: Run, result: Result) -> None:
     shutil.rmtree(run.path / FINISHED, ignore_errors=True)
 
 
-def _as_json_lines(pairs: Pairs) -> Iterator[bytes]:
+def _as_json_lines(pairs: SplitRows) -> Iterator[bytes]:
     names = [str(label) for label in (*pairs.inputs, pairs.target)]
     for row in filter(is_complete, pairs.rows):
         cells = dict(zip(names, [*row.source.split("\t"), row.target], strict=True))

@@ -10,7 +10,7 @@ from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
 from transformer_cli.runs.files import is_export
 from transformer_cli.runs.folder import Run
-from transformer_cli.runs.members import Member, members_of
+from transformer_cli.runs.members import MemberFiles, members_of
 from transformer_cli.runs.parents import forebears_saw
 from transformer_cli.tasks.preparing import task_of
 from transformer_cli.text.preprocessor import Preprocessor
@@ -44,7 +44,7 @@ def open_translator(
     else:
         from transformer_cli.runs.tensors import stored_model
 
-        members = _usable_members(run) if member is None else [Member(run, member)]
+        members = _usable_members(run) if member is None else [MemberFiles(run, member)]
         models = [stored_model(files, preprocessor, step) for files in members]
         backend = _torch_backend(models, preprocessor, device)
 
@@ -87,7 +87,7 @@ def _torch_backend(
     return TorchBackend(models, preprocessor, optimize(*models))
 
 
-def _usable_members(run: Run) -> list[Member]:
+def _usable_members(run: Run) -> list[MemberFiles]:
     """A stopped run may have members that have not begun."""
     members = members_of(run)
     begun = [member for member in members if run.record.result or member.checkpoint.exists()]

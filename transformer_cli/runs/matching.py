@@ -42,7 +42,7 @@ class WantedRun:
             files_digest = task_for(recipe).files_digest()
         except (InputError, OSError):
             files_digest = None
-        *files, options = recipe.own_layers
+        *files, options = recipe.users_layers
         return Origin(
             config=recipe.name,
             extends=recipe.extends,

@@ -16,7 +16,7 @@ from transformer_cli.system.files import describe, write_atomically
 
 
 @dataclass(frozen=True)
-class Member:
+class MemberFiles:
     run: Run
     index: int
 
@@ -78,8 +78,8 @@ class Member:
         return sorted(int(name) for name in names if name.isdecimal())
 
 
-def members_of(run: Run) -> list[Member]:
-    return [Member(run, index) for index in range(run.config.train.ensemble_size)]
+def members_of(run: Run) -> list[MemberFiles]:
+    return [MemberFiles(run, index) for index in range(run.config.train.ensemble_size)]
 
 
 def write_metrics(folder: Path, rows: Iterable[MetricsRow]) -> None:
@@ -88,7 +88,7 @@ def write_metrics(folder: Path, rows: Iterable[MetricsRow]) -> None:
 
 def read_metrics(run: Run) -> list[MetricsRow]:
     """An ensemble's are the means over its members. Until it has finished, the first one's do."""
-    path = (run.store if run.record.result else Member(run, 0).folder) / METRICS
+    path = (run.store if run.record.result else MemberFiles(run, 0).folder) / METRICS
     try:
         # A last line without its end is still being written.
         return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]

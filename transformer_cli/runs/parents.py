@@ -65,7 +65,7 @@ def _sketches_of(run: Run) -> list[Sketch]:
     if (run.path / SKETCHES).exists():
         return [Sketch(base64.b64decode(text)) for text in read_json(run.path / SKETCHES)]
     try:
-        return [Sketch.of(run.task.training_sources())]
+        return [Sketch.of(run.task.commonest_targets())]
     except InputError:
         has_changed = all(path.exists() for path in run.files_read())
         return [Sketch(b"\xff")] if has_changed else []  # then any row may have been learned
@@ -97,8 +97,7 @@ class ParentModel:
     def find(cls, model: str) -> Self:
         run, remarks = find_run(model)
         run.require_weights("--from")
-        result = run.record.result
-        if not result or not all(member.weights.is_file() for member in members_of(run)):
+        if not run.record.result or not all(member.weights.is_file() for member in members_of(run)):
             message = f"--from needs finished weights. To finish {run.path}:"
             raise InputError(message, run.resume_command)
         if difference := other_code(run.record):
@@ -110,11 +109,7 @@ class ParentModel:
 
             return [stored_model(member, preprocessor) for member in members_of(run)]
 
-        record = Parent(
-            folder=str(run.path),
-            weights_digest=_weights_digest(run),
-            length_penalty=result.length_penalty,
-        )
+        record = Parent(folder=str(run.path), weights_digest=_weights_digest(run))
         inheritance = Inheritance(run.settings, preprocessor, run.record.lengths)
         return cls(run.path, record, inheritance, _sketches_of(run), members, remarks)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from transformer_cli.config.recipe import Recipe, find_config, read_recipe
 from transformer_cli.config.schema import DATA_KEYS, Config
 from transformer_cli.config.settings import differences, settings_of, without_files
-from transformer_cli.data.readers import Pairs
+from transformer_cli.data.readers import SplitRows
 from transformer_cli.errors import InputError
 from transformer_cli.runs.claiming import Busy, check_out_folder, is_locked
 from transformer_cli.runs.files import CONFIG, is_run
@@ -23,6 +23,7 @@ from transformer_cli.tasks.preparing import prepare
 from transformer_cli.tasks.task import TrainingData, trained_on
 from transformer_cli.tasks.text import TextTask
 from transformer_cli.training.progress import Checkpoint
+from transformer_cli.training.workers import Workers
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Plan:
     run: Run | None = None  # the run to go on with, as it was found
     gives_up_extension: bool = False
     parent: ParentModel | None = None
-    pairs: Pairs | None = None  # where they are in memory. A folder then gets a copy of them.
+    pairs: SplitRows | None = None  # where they are in memory. A folder then gets a copy of them.
 
     @property
     def is_finished(self) -> bool:
@@ -47,6 +48,11 @@ class Plan:
     def parent_record(self) -> Parent | None:
         return self.parent.record if self.parent else None
 
+    def workers(self, device: object) -> Workers:
+        return (
+            Workers() if self.is_finished else Workers.for_training(self.data.config.train, device)
+        )
+
     def starts(self) -> list[Checkpoint | None]:
         """Where each member of a new model begins."""
         if not self.parent:
@@ -58,7 +64,7 @@ class Plan:
     def sketches(self) -> list[Sketch]:
         """Of the sources that the model will have learned, with those of its forebears."""
         inherited = self.parent.sketches if self.parent else []
-        return [Sketch.of(self.data.task.training_sources()), *inherited]
+        return [Sketch.of(self.data.task.commonest_targets()), *inherited]
 
 
 def recipe_to_train(name: str, overrides: Sequence[str]) -> Recipe:
@@ -71,7 +77,10 @@ def recipe_to_train(name: str, overrides: Sequence[str]) -> Recipe:
 
 
 def plan_new(
-    recipe: Recipe, out: Path | None, parent: ParentModel | None = None, pairs: Pairs | None = None
+    recipe: Recipe,
+    out: Path | None,
+    parent: ParentModel | None = None,
+    pairs: SplitRows | None = None,
 ) -> Plan:
     """`pairs` stand for the recipe's training file. If `out` holds its run, that is finished."""
     if out and parent and parent.path and out.resolve().is_relative_to(parent.path.resolve()):
@@ -158,7 +167,7 @@ def _with_overlap(data: TrainingData, parent: Parent | None) -> TrainingData:
         return data
     sources = _scored_sources(data)
     learned = frozenset(sources[index] for index in parent.seen_examples)
-    return replace(data, seen_by_forebears=learned, length_penalty=parent.length_penalty)
+    return replace(data, seen_by_forebears=learned)
 
 
 def _scored_sources(data: TrainingData) -> list[str]:

@@ -35,7 +35,6 @@ class Parent(Stored):
 
     folder: str
     weights_digest: str
-    length_penalty: float = 1.0
     seen_examples: tuple[int, ...] = ()  # of the child's, those that a forebear may have learned
 
 

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from transformer_cli.errors import InputError
 from transformer_cli.model.transformer import Transformer
-from transformer_cli.runs.members import Member
+from transformer_cli.runs.members import MemberFiles
 from transformer_cli.system.files import write_atomically
 from transformer_cli.text.preprocessor import Preprocessor
 from transformer_cli.training.progress import Checkpoint, Progress
@@ -25,7 +25,7 @@ METADATA_KEY = "transformer_cli"
 Note = dict[str, Any]
 
 
-def save_weights(member: Member, path: Path, tensors: Tensors, **more: Any) -> None:
+def save_weights(member: MemberFiles, path: Path, tensors: Tensors, **more: Any) -> None:
     note = {"run": member.run.record.fingerprint, **more}
     if member.index:
         note["member"] = member.index
@@ -33,12 +33,12 @@ def save_weights(member: Member, path: Path, tensors: Tensors, **more: Any) -> N
     write_atomically(path, save(dict(tensors), {METADATA_KEY: metadata}))
 
 
-def save_checkpoint(member: Member, checkpoint: Checkpoint) -> None:
+def save_checkpoint(member: MemberFiles, checkpoint: Checkpoint) -> None:
     progress = checkpoint.progress.model_dump()
     save_weights(member, member.checkpoint, checkpoint.tensors, progress=progress)
 
 
-def load_checkpoint(member: Member) -> Checkpoint | None:
+def load_checkpoint(member: MemberFiles) -> Checkpoint | None:
     """None for a model that stopped before its first checkpoint, and so starts again."""
     path, record = member.checkpoint, member.run.record
     if not path.exists():
@@ -58,7 +58,7 @@ def load_checkpoint(member: Member) -> Checkpoint | None:
 
 
 def stored_model(
-    member: Member, preprocessor: Preprocessor, step: int | None = None
+    member: MemberFiles, preprocessor: Preprocessor, step: int | None = None
 ) -> Transformer:
     """The kept weights, or a snapshot's. An unfinished run gives those of its last checkpoint."""
     run = member.run
@@ -74,7 +74,7 @@ def stored_model(
     return model_with(weights, run.config, preprocessor, run.record.lengths, path)
 
 
-def _load(member: Member, path: Path) -> tuple[dict[str, Tensor], Note]:
+def _load(member: MemberFiles, path: Path) -> tuple[dict[str, Tensor], Note]:
     if not path.is_file():
         raise InputError(f"{path} is missing.")
     try:

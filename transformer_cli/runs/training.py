@@ -17,7 +17,7 @@ from transformer_cli.runs.claiming import Busy, locked, new_folder
 from transformer_cli.runs.files import is_run
 from transformer_cli.runs.folder import LENGTH_KEYS, Run
 from transformer_cli.runs.loading import belonging_to, open_translator
-from transformer_cli.runs.members import Member, members_of, write_metrics
+from transformer_cli.runs.members import MemberFiles, members_of, write_metrics
 from transformer_cli.runs.parents import forebears_saw
 from transformer_cli.runs.planning import Plan
 from transformer_cli.runs.tensors import load_checkpoint, save_checkpoint, save_weights
@@ -35,21 +35,21 @@ class RunWriter(Observer):
 
     def member_started(self, member: int, progress: Progress) -> None:
         """What a killed process wrote after its last checkpoint is about to be made again."""
-        files = Member(self.run, member)
+        files = MemberFiles(self.run, member)
         write_metrics(files.folder, progress.metrics)
         files.drop_snapshots_after(progress.step)
 
     def validated(self, member: int, row: MetricsRow, outputs: Sequence[str]) -> None:
-        Member(self.run, member).append_metrics(row)
+        MemberFiles(self.run, member).append_metrics(row)
 
     def snapshot(self, member: int, checkpoint: Checkpoint) -> None:
-        files = Member(self.run, member)
+        files = MemberFiles(self.run, member)
         path = files.snapshot(checkpoint.progress.step)
         path.parent.mkdir(exist_ok=True)
         save_weights(files, path, checkpoint.latest_weights)
 
     def checkpoint(self, member: int, checkpoint: Checkpoint) -> None:
-        save_checkpoint(Member(self.run, member), checkpoint)
+        save_checkpoint(MemberFiles(self.run, member), checkpoint)
 
     def finish(self, fitted: Fitted) -> None:
         for files, last in zip(members_of(self.run), fitted.checkpoints, strict=True):
@@ -110,6 +110,7 @@ def train_run(
     with locked(folder):
         _check_as_planned(folder, plan)
         run = plan.run or _create(folder, plan, plan.starts())
+        # From here on, a new run is one that resumes from no checkpoint, with nothing to adjust.
         starts = [load_checkpoint(member) for member in members_of(run)]
         step = max((start.progress.step for start in starts if start), default=0)
         lifecycle.adjust_run(run, plan.data.config, step, plan.data.steps)

@@ -121,7 +121,7 @@ def choose_best_by(task: TextTask, preprocessor: Preprocessor, is_needed: bool) 
     return Choice({"train.best_by": score}, "that score suits such targets")
 
 
-def steps_between_validations(data: TrainingData, has_patience: bool) -> int:
+def choose_eval_every(data: TrainingData, has_patience: bool) -> int:
     epoch = data.steps_per_epoch or data.steps
     if has_patience:
         return epoch

@@ -39,8 +39,8 @@ class Inheritance:
                 )
         return fixed
 
-    def lengths_with(self, own: Lengths) -> Lengths:
-        return Lengths(*map(max, astuple(own), astuple(self.lengths)))
+    def lengths_with(self, child: Lengths) -> Lengths:
+        return Lengths(*map(max, astuple(child), astuple(self.lengths)))
 
 
 def _is_fixed(key: str) -> bool:

@@ -1,11 +1,11 @@
-"""From a config to its task. This is the one place that asks which kind of task it is."""
+"""From a config to its task, of whichever kind, and to its training data."""
 
 from dataclasses import replace
 
 from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.schema import PART_NAMES, Config, TaskConfig, TextConfig
 from transformer_cli.config.settings import Settings, config_from, task_config_from
-from transformer_cli.data.readers import Pairs
+from transformer_cli.data.readers import SplitRows
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.provenance import edits, registry
 from transformer_cli.tasks import auto_sizes
@@ -39,7 +39,7 @@ def task_for(recipe: Recipe) -> Task:
 
 
 def prepare(
-    recipe: Recipe, parent: Inheritance | None = None, pairs: Pairs | None = None
+    recipe: Recipe, parent: Inheritance | None = None, pairs: SplitRows | None = None
 ) -> TrainingData:
     """Learns the tokens, and chooses what the recipe leaves open. `pairs` stand for its file."""
     config = task_config_from(settings_for(recipe), recipe.name)

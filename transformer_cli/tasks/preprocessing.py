@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from transformer_cli.config.settings import Settings
-from transformer_cli.data.readers import Pairs
+from transformer_cli.data.readers import SplitRows
 from transformer_cli.errors import InputError
 from transformer_cli.text.columns import InputColumns, sorted_tags
 from transformer_cli.text.copying import with_both_cases
@@ -24,7 +24,7 @@ from transformer_cli.text.tokenizers import KINDS
 LONGEST_PIECE = 16
 
 
-def input_columns(pairs: Pairs, rows: Sequence[Row]) -> InputColumns:
+def input_columns(pairs: SplitRows, rows: Sequence[Row]) -> InputColumns:
     if not pairs.has_features:
         return InputColumns(pairs.inputs)
     tags = {tag for row in rows for tag in sorted_tags(row.source.rpartition("\t")[2])}

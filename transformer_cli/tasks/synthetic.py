@@ -19,7 +19,7 @@ from transformer_cli.data.lengths import Lengths, measure_lengths
 from transformer_cli.errors import InputError
 from transformer_cli.tasks.inheritance import Inheritance
 from transformer_cli.tasks.puzzles import PUZZLES, Puzzle
-from transformer_cli.tasks.task import Batches, SplitName, TrainingData
+from transformer_cli.tasks.task import Batches, SplitName, Task, TrainingData
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.preprocessor import Preprocessor
 from transformer_cli.text.tokenizers import Symbols, Tokenizer
@@ -42,10 +42,7 @@ def puzzle_settings(recipe: Recipe, defaults: Settings) -> Settings:
     return settings | {"task.held_out": settings["task.held_out"] is not False}
 
 
-class SyntheticTask:
-    validation_scores = ("exact_match",)
-    is_tokenized = True
-
+class SyntheticTask(Task):
     def __init__(self, config: SyntheticConfig) -> None:
         self.config = config
         self._lengths = range(config.min_length, config.max_length + 1)
@@ -57,12 +54,6 @@ class SyntheticTask:
     @cached_property
     def puzzle(self) -> Puzzle:
         return PUZZLES[self.config.name](self.config.symbols or SYMBOLS)
-
-    def files(self) -> dict[str, list[str]]:
-        return {}
-
-    def files_digest(self) -> str:
-        return ""
 
     def prepare(self, recipe: Recipe, parent: Inheritance | None) -> TrainingData:
         symbols: Tokenizer = Symbols(self.puzzle.tokens)
@@ -89,15 +80,9 @@ class SyntheticTask:
 
         return batch
 
-    def check_unchanged(self) -> None:
-        """The config alone decides the sequences."""
-
     def examples(self, split: SplitName, count: int | None = None) -> list[Example]:
         lengths, owner = (self._spared, split) if self._spared else (self._lengths, None)
         return self._solved(self._draw(split, count or SPLIT_SIZE, owner, lengths))
-
-    def examples_by_fold(self) -> list[Example]:
-        return []
 
     def examples_of_length(self, split: SplitName, count: int, length: int) -> list[Example]:
         owner = split if length in self._spared else None
@@ -116,13 +101,6 @@ class SyntheticTask:
                 break
             unseen -= set(map(tuple, self._training_sources(config, member, step)))
         return [source in possible and source not in unseen for source in asked]
-
-    def look_up(self, sources: Sequence[str]) -> list[str | None]:
-        """Pairs that are generated without end make no table."""
-        return [None] * len(sources)
-
-    def training_sources(self) -> list[str]:
-        return []
 
     def expected(self, source: str) -> str | None:
         try:

@@ -1,8 +1,9 @@
 """What the rest of the program may ask of a task, and of its training data."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal
 
 from transformer_cli.config.schema import Config
 from transformer_cli.data.examples import Example
@@ -30,13 +31,14 @@ class TrainingData:
     """All that `fit` needs. It is plain values, so it can be sent to another process."""
 
     task: "Task"
-    config: Config  # with nothing left to choose
+    config: Config  # with all that the data decides filled in
     preprocessor: Preprocessor
     lengths: Lengths
-    validation: list[Example]  # with folds, every example, and each names its member
+    # Members are validated on these. With folds, that is every example, and each names its member.
+    validation: list[Example]
 
     # A puzzle has none of these: its pairs are generated without end.
-    valid_split: list[Example] = field(default_factory=list)  # where folds leave it to the end
+    valid_split: list[Example] = field(default_factory=list)  # with folds: `task.valid`, if any
     steps_per_epoch: int | None = None
     pairs: list[Pair] = field(default_factory=list)
     folds: list[int | None] = field(default_factory=list)  # for each pair, who does not learn it
@@ -50,7 +52,6 @@ class TrainingData:
     # What the scores must allow for.
     seen_in_training: int | None = 0  # of the scored examples; None if that cannot be told
     seen_by_forebears: frozenset[str] = frozenset()  # sources that a parent may have learned
-    length_penalty: float = 1.0  # a parent's
 
     @property
     def steps(self) -> int:
@@ -68,6 +69,7 @@ class TrainingData:
 
     @property
     def scored_by_ensemble(self) -> list[Example]:
+        """With folds, the part of `task.valid` that the members are scored on together."""
         return evenly_spaced(self.valid_split, self.config.train.eval_examples)
 
     def batches(self, member: int) -> Batches:
@@ -86,56 +88,66 @@ class TrainingData:
         ]
 
 
-class Task(Protocol):
-    """One that belongs to a run knows the digests of the data that the run began with."""
+class Task(ABC):
+    """What there is to learn. A run's task knows the digests of the data that it began with."""
 
-    @property
-    def validation_scores(self) -> tuple[str, ...]:
-        """What training records besides the loss."""
+    validation_scores: tuple[str, ...] = ("exact_match",)  # recorded besides the loss
 
     @property
     def is_tokenized(self) -> bool:
         """Whether references must be split at spaces alone."""
+        return True
 
     def files(self) -> dict[str, list[str]]:
         """The paths that each split reads."""
+        return {}
 
     def files_digest(self) -> str | None:
         """Of what training reads, without parsing it. It does not depend on where that is."""
+        return ""
 
-    def batches(self, data: TrainingData, member: int) -> Batches:
-        """For that member of an ensemble. A lone model is member 0."""
-
-    def check_unchanged(self) -> None:
+    def check_unchanged(self) -> None:  # noqa: B027
         """An InputError if these are no longer the sentences that the run began with."""
 
-    def examples(self, split: SplitName, count: int | None = None) -> list[Example]:
-        """A split's first `count` examples, or all."""
+    def commonest_targets(self) -> Mapping[str, str]:
+        """For each training source, by its canonical form. Likewise an InputError."""
+        return {}
 
     def examples_by_fold(self) -> list[Example]:
         """The training examples, each with the member that does not learn it."""
+        return []
 
-    def examples_of_length(self, split: SplitName, count: int, length: int) -> list[Example]: ...
+    @abstractmethod
+    def batches(self, data: TrainingData, member: int) -> Batches:
+        """For that member of an ensemble. A lone model is member 0."""
 
+    @abstractmethod
+    def examples(self, split: SplitName, count: int | None = None) -> list[Example]:
+        """A split's first `count` examples, or all."""
+
+    @abstractmethod
     def short_examples(self) -> list[Example]:
         """A few to look at, if any are at hand."""
 
+    @abstractmethod
     def trained_on(self, sources: Sequence[str], config: Config) -> list[bool]:
         """Whether training saw each source. An InputError if that can no longer be told."""
 
-    def look_up(self, sources: Sequence[str]) -> list[str | None]:
-        """The commonest training target for each source that has one. Likewise an InputError."""
+    # Only a puzzle has more to say to these.
 
-    def training_sources(self) -> list[str]:
-        """Empty if they are generated without end. Likewise an InputError."""
+    def examples_of_length(self, split: SplitName, count: int, length: int) -> list[Example]:
+        raise InputError("--lengths needs a synthetic task. Text is always broken down by length.")
 
     def expected(self, source: str) -> str | None:
         """The right answer, where the task can work it out."""
+        return None
 
     def length(self, source: str, tokens: int) -> int:
         """The size of a source, in the unit of `task.max_length`."""
+        return tokens
 
-    def trained_lengths(self, lengths: Lengths) -> range: ...
+    def trained_lengths(self, lengths: Lengths) -> range:
+        return range(1, lengths.longest_source + 1)
 
 
 def trained_on(

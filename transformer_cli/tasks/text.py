@@ -8,8 +8,7 @@ from functools import cached_property
 from transformer_cli.config.schema import SPLITS, Config, TextConfig
 from transformer_cli.data.corpus import Corpus, divide
 from transformer_cli.data.examples import Example, as_examples
-from transformer_cli.data.lengths import Lengths
-from transformer_cli.data.readers import Pairs
+from transformer_cli.data.readers import SplitRows
 from transformer_cli.data.splits import (
     describe_split,
     files_digest,
@@ -18,22 +17,24 @@ from transformer_cli.data.splits import (
     read_split,
 )
 from transformer_cli.errors import InputError
-from transformer_cli.tasks.task import Digests, SplitName, TrainingData
+from transformer_cli.tasks.task import Digests, SplitName, Task, TrainingData
 from transformer_cli.tasks.text_batches import TextBatches
 from transformer_cli.text.pairs import canonical
 
 
 @dataclass
-class TextTask:
+class TextTask(Task):
     config: TextConfig
     folds: int = 1
     digests: Digests = field(default_factory=dict)  # of the rows that a run began with
-    at_hand: Pairs | None = None  # the training pairs, if they need not be read from their files
+    at_hand: SplitRows | None = (
+        None  # the training pairs, if they need not be read from their files
+    )
 
     validation_scores = ("exact_match", "bleu", "chrf", "wer", "cer")
 
     @cached_property
-    def pairs(self) -> Pairs:
+    def pairs(self) -> SplitRows:
         return self.at_hand or read_split(self.config.train, "train")
 
     @cached_property
@@ -82,9 +83,6 @@ class TextTask:
         self._check_split("train")
         return self.corpus.examples_by_fold
 
-    def examples_of_length(self, split: SplitName, count: int, length: int) -> list[Example]:
-        raise InputError("--lengths needs a synthetic task. Text is always broken down by length.")
-
     def short_examples(self) -> list[Example]:
         try:
             return sorted(self.examples("valid"), key=lambda example: len(example.source))[:20]
@@ -92,24 +90,12 @@ class TextTask:
             return []
 
     def trained_on(self, sources: Sequence[str], config: Config) -> list[bool]:
-        return [target is not None for target in self.look_up(sources)]
+        learned = self.commonest_targets()
+        return [canonical(source) in learned for source in sources]
 
-    def look_up(self, sources: Sequence[str]) -> list[str | None]:
+    def commonest_targets(self) -> dict[str, str]:
         self._check_split("train")
-        return [self.corpus.commonest_targets.get(canonical(source)) for source in sources]
-
-    def training_sources(self) -> list[str]:
-        self._check_split("train")
-        return list(self.corpus.commonest_targets)
-
-    def expected(self, source: str) -> str | None:
-        return None
-
-    def length(self, source: str, tokens: int) -> int:
-        return tokens
-
-    def trained_lengths(self, lengths: Lengths) -> range:
-        return range(1, lengths.longest_source + 1)
+        return self.corpus.commonest_targets
 
     def _has_changed(self, name: str) -> bool:
         return bool(self.digests) and self.corpus.digests[name] != self.digests[name]

@@ -1,6 +1,7 @@
 """The batches that one model trains on, from a corpus as ids."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from random import Random
 
 from transformer_cli.config.schema import Config, TextConfig
@@ -29,12 +30,17 @@ class TextBatches:
             self.order = RandomBatches(pairs, config.train, self._seed)
         else:
             self.order = Epochs(pairs, config.train, self._seed, joins_pairs(config, preprocessor))
-        hallucinates = self._share and config.model.pointer and preprocessor.is_shared
-        self._hallucinator = Hallucinator(pairs, preprocessor.source) if hallucinates else None
+        self._hallucinates = self._share and config.model.pointer and preprocessor.is_shared
+        self._pairs, self._tokenizer = pairs, preprocessor.source
+
+    @cached_property
+    def _hallucinator(self) -> Hallucinator:
+        """It aligns every pair, which merely counting the batches can do without."""
+        return Hallucinator(self._pairs, self._tokenizer)
 
     def __call__(self, step: int) -> list[Pair]:
         pairs = self.order.batch(step)
-        if not self._hallucinator:
+        if not self._hallucinates:
             return pairs
         random = Random(f"hallucination {self._seed} {step}")
         return [

@@ -28,6 +28,7 @@ from transformer_cli.text.learning import training_rows
 from transformer_cli.text.pairs import Pair, Row, canonical
 from transformer_cli.text.preprocessor import Preprocessor
 
+NO_ANSWER = "an empty side"  # why a row is dropped that is not filled in yet
 Encoded = dict[int, Pair]  # by the index of each row. The user's come first, and then made ones.
 
 
@@ -38,6 +39,7 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
         settings |= parent.fixed_settings(recipe)
 
     choices = _choose_tokens_and_folds(task, settings, bool(parent))
+    # The folds decide which rows are held out, so only now can the task divide them.
     task = TextTask(task.config, settings["train.folds"], at_hand=task.pairs)
     settings["task.held_out"] = task.corpus.held_out
     if task.config.train.file and task.pairs.sheet:  # another may be active once it is saved again
@@ -51,19 +53,19 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
         preprocessor, rows = extend_preprocessor(given, columns, settings, parent.preprocessor)
     else:
         preprocessor, rows = learn_preprocessor(given, columns, settings)
-    pairs = _encode(task, rows, preprocessor)
+    encoded = _encode(task, rows, preprocessor)
 
-    sizes = auto_sizes.choose_sizes(settings, [*pairs.values()], preprocessor, bool(parent))
-    choices += _apply(sizes, settings)
-    has_patience = "train.patience" in recipe.written
+    sizes = auto_sizes.choose_sizes(settings, [*encoded.values()], preprocessor, bool(parent))
+    choices += _fill_in(sizes, settings)
+    has_patience = "train.patience" in recipe.written and settings["train.patience"] > 0
     best_by = auto_sizes.choose_best_by(task, preprocessor, bool(parent) or has_patience)
-    choices += _apply([best_by], settings)
-    data = _training_data(task, config_from(settings, recipe.name), preprocessor, pairs)
+    choices += _fill_in([best_by], settings)
+    data = _training_data(task, config_from(settings, recipe.name), preprocessor, encoded)
 
     # This alone has to wait for the number of steps.
     train = data.config.train
     if train.eval_every == "auto":
-        every = auto_sizes.steps_between_validations(data, has_patience)
+        every = auto_sizes.choose_eval_every(data, has_patience)
         train = train.model_copy(update={"eval_every": every})
     return replace(data, config=data.config.model_copy(update={"train": train}), choices=choices)
 
@@ -81,15 +83,16 @@ def _choose_tokens_and_folds(task: TextTask, settings: Settings, has_parent: boo
     usable = as_plain_text(rows, input_columns(task.pairs, rows), task.config.max_length)
     if not usable:
         raise nothing_fits(task.config)
-    choices = _apply(choose_tokens(task.config, usable), settings)
+    choices = _fill_in(choose_tokens(task.config, usable), settings)
     sources = len({canonical(row.source) for row in usable})
     folds = auto_sizes.choose_folds(settings, task.config, sources, has_parent)
-    return choices + _apply(folds, settings)
+    return choices + _fill_in(folds, settings)
 
 
 def _encode(task: TextTask, rows: Sequence[Row], preprocessor: Preprocessor) -> Encoded:
     """Those rows that are short enough."""
-    widest = task.config.max_length + 1 + preprocessor.copies
+    markers = 2 if preprocessor.copies else 1  # </s>, and a pointer's source also begins with <s>
+    widest = task.config.max_length + markers
     pairs = enumerate(map(preprocessor.encode_row, rows))
     if fitting := {index: pair for index, pair in pairs if pair.width <= widest}:
         return fitting
@@ -97,23 +100,25 @@ def _encode(task: TextTask, rows: Sequence[Row], preprocessor: Preprocessor) -> 
 
 
 def _training_data(
-    task: TextTask, config: Config, preprocessor: Preprocessor, pairs: Encoded
+    task: TextTask, config: Config, preprocessor: Preprocessor, encoded: Encoded
 ) -> TrainingData:
     corpus, given = task.corpus, task.corpus.training
-    lengths = measure_lengths([*pairs.values()])
+    lengths = measure_lengths([*encoded.values()])
     validation, valid_split = as_examples(corpus.validation), []
-    folds: list[int | None] = [None] * len(pairs)
+    folds: list[int | None] = [None] * len(encoded)
     if task.folds > 1:
-        validation, valid_split = corpus.examples_by_fold, validation if corpus.held_out else []
+        # Each member is validated on its fold, which leaves any `valid` split to the ensemble.
+        valid_split = validation if corpus.held_out else []
+        validation = corpus.examples_by_fold
         # Made pairs come from rows of every fold, so they would show a member its own.
-        pairs = {index: pair for index, pair in pairs.items() if index < len(given)}
-        folds = [corpus.fold_of.get(canonical(given[index].source)) for index in pairs]
+        encoded = {index: pair for index, pair in encoded.items() if index < len(given)}
+        folds = [corpus.fold_of.get(canonical(given[index].source)) for index in encoded]
 
-    too_long = [row for index, row in enumerate(given) if index not in pairs]
+    too_long = [row for index, row in enumerate(given) if index not in encoded]
     incomplete = [row for row in task.pairs.rows if not is_complete(row)]
     # Leaving the hard rows out of the score would flatter it.
     scored = ", but still scored" if task.folds > 1 or not corpus.held_out else ""
-    dropped = {"an empty side": incomplete, f"longer than task.max_length{scored}": too_long}
+    dropped = {NO_ANSWER: incomplete, f"longer than task.max_length{scored}": too_long}
     data = TrainingData(
         task,
         config,
@@ -121,7 +126,7 @@ def _training_data(
         lengths,
         validation,
         valid_split=valid_split,
-        pairs=[*pairs.values()],
+        pairs=[*encoded.values()],
         folds=folds,
         given_pairs=len(given) - len(too_long),
         digests=corpus.digests,
@@ -134,8 +139,11 @@ def _training_data(
     return replace(data, steps_per_epoch=len(task.batches(data, 0).order))
 
 
-def _apply(choices: Iterable[Choice], settings: Settings) -> list[Choice]:
-    """Fills in the settings that are still `auto`, and gives the choices that are worth telling."""
+def _fill_in(choices: Iterable[Choice], settings: Settings) -> list[Choice]:
+    """Changes the `settings` that are still `auto`, and gives the choices that are worth telling.
+
+    `choices` is a generator that reads those same settings, so each choice sees the earlier ones.
+    """
     applied = []
     for choice in choices:
         chosen = {k: value for k, value in choice.settings.items() if settings.get(k) == "auto"}

@@ -52,7 +52,6 @@ def assess(
         seen_in_training=data.seen_in_training,
         scores=scores,
         telling_scores=[name for name in metrics.telling if getattr(scores, name) is not None],
-        length_penalty=data.length_penalty,
         baselines=baselines_of(examples, data.task),
         member_scores=member_scores if len(members) > 1 else [],
     )

@@ -58,6 +58,7 @@ def _train_members(
         with workers.helping(queue, ranks.device.type, observer, stop):
             while job:
                 ranks.from_leader(job)  # torchrun's other ranks wait for it in `follow_leader`
+                # The workers watch too, as their cue to pass on what their own members did.
                 done[job.member] = train_member(job, ranks, all_of(observer, workers), stop)
                 job = workers.job_for_this_process()
     except Interrupted:

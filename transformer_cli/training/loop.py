@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import torch
 
-from transformer_cli.errors import Diverged, Interrupted
+from transformer_cli.errors import Diverged, Interrupted, without_tricks
 from transformer_cli.results import MetricsRow
 from transformer_cli.system.stopping import Abandoned, Stop
 from transformer_cli.training.distributed import Ranks
@@ -26,8 +26,8 @@ def train_member(job: Job, ranks: Ranks, observer: Observer, stop: Stop) -> Chec
     if job.start:
         copy_tensors(job.start.tensors, trainer.named_state, "The checkpoint")
         progress = job.start.progress.model_copy(deep=True)
-    if job.member == 0:  # the members are alike in this
-        observer.lost_tricks(trainer.lost_tricks)
+    if trainer.lost_tricks and job.member == 0:  # the members are alike in this
+        observer.note(without_tricks(trainer.lost_tricks))
     observer.member_started(job.member, progress)
     return Loop(trainer, progress, observer).run()
 

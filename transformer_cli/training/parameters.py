@@ -64,11 +64,11 @@ class FlatParameters:
     def gather_gradients(self) -> Tensor:
         """`zero_grad()` cuts a parameter's tie to the flat tensor, so that tie is checked."""
         for name, tensor in self._tensors.items():
-            own = self._gradients[name]
+            tied = self._gradients[name]
             if tensor.grad is None or not tensor.requires_grad:
-                own.zero_()
-            elif tensor.grad is not own:
-                tensor.grad = own.copy_(tensor.grad.to_dense())
+                tied.zero_()
+            elif tensor.grad is not tied:
+                tensor.grad = tied.copy_(tensor.grad.to_dense())
         return self.gradients
 
     def frozen_parts(self) -> list[slice]:

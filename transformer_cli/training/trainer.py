@@ -49,7 +49,7 @@ class Trainer:
     ) -> None:
         self.data, self.train, self.member = data, data.config.train, member
         self.ranks, self.stop = ranks, stop or Stop()
-        self.seed, self.batch = data.config.seed_of(member), data.batches(member)
+        self.seed, self.pairs_at = data.config.seed_of(member), data.batches(member)
         self.is_bf16 = precision == "bf16"
 
         self.model = fresh_model(data.config, data.preprocessor, data.lengths, member)
@@ -98,7 +98,7 @@ class Trainer:
 
     def step(self, step: int) -> tuple[Tensor, int]:
         """One update. Gives the loss summed over the global batch, and its count of tokens."""
-        pairs, ranks = self.batch(step), self.ranks
+        pairs, ranks = self.pairs_at(step), self.ranks
         tokens = sum(len(pair.target) + 1 for pair in pairs)
         total = torch.zeros((), device=ranks.device)
         self.parameters.zero_gradients()

@@ -4,12 +4,10 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-import torch
-
-from transformer_cli.data.batches import make_batch
 from transformer_cli.decoding.options import Search
-from transformer_cli.decoding.torch_backend import TorchBackend, batches_by_length
+from transformer_cli.decoding.torch_backend import TorchBackend
 from transformer_cli.decoding.translator import Translator
+from transformer_cli.evaluation.likelihood import mean_loss
 from transformer_cli.evaluation.metrics import LOWER_IS_BETTER, Metrics
 from transformer_cli.fast.optimize import Tricks
 from transformer_cli.model.transformer import Transformer
@@ -43,7 +41,7 @@ class Validator:
         trainer.model.eval()
         try:
             with trainer.parameters.using(trainer.candidate):
-                loss = self._mean_loss()
+                loss = mean_loss(self.translator, self.examples)
                 if not math.isfinite(loss):
                     return Scores(loss=loss, exact_match=0.0), []
                 decoded = self.translator.search(sources, Search())
@@ -52,15 +50,6 @@ class Validator:
         score = partial(self.metrics.scores, decoded, self.references, trainer.data.score_names)
         scores = Scores(loss=loss, **interruptibly(score, trainer.stop))
         return scores, [result.output for result in decoded[:SHOWN_OUTPUTS]]
-
-    @torch.inference_mode()
-    def _mean_loss(self) -> float:
-        trainer, pairs = self.trainer, self.trainer.data.encoded(self.examples)
-        total = 0.0
-        for indices in batches_by_length([pair.width for pair in pairs], Search.batch_size):
-            batch = make_batch([pairs[index] for index in indices], trainer.ranks.device)
-            total += trainer.loss(trainer.model, batch).item()
-        return total / sum(len(pair.target) + 1 for pair in pairs)
 
 
 def is_better(new: Scores, kept: Scores | None, best_by: str) -> bool:

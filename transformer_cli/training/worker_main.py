@@ -41,7 +41,8 @@ def main() -> None:
         job, ranks = pickle.load(sys.stdin.buffer), Ranks("cpu")
         set_up_hardware(job.data, ranks)
         with stop_on_signals() as stop:
-            send("ready", train_member(job, ranks, Relay(send), stop))
+            last = train_member(job, ranks, Relay(send), stop)
+        send("done", job.member, last)
 
 
 if __name__ == "__main__":

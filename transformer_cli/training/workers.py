@@ -132,9 +132,10 @@ class Workers(Observer):
                 self._give_up(worker, "does not answer")
 
     def _handle(self, worker: Worker, event: str, arguments: Any) -> None:
-        if event == "ready":
-            if worker.job:
-                [self.done[worker.job.member]] = arguments
+        if event == "done":
+            member, last = arguments
+            self.done[member] = last
+        if event in ("ready", "done"):
             self._give_next_job(worker)
         elif event == "ended":
             self._give_up(worker, f"ended with status {worker.process.wait()}")

@@ -80,11 +80,6 @@ def note(message: str) -> None:
     console(stderr=True).print(Text(visible(message), "dim"), soft_wrap=True)
 
 
-def note_lost_tricks(names: Sequence[str]) -> None:
-    if names:
-        note(f"This model runs as written, without {' or '.join(names)}, so it may be slower.")
-
-
 def show_error(error: CliError) -> None:
     heading = Text("Error: " if error.exit_status < 128 else "", "bold red")
     lines = [visible(error.message), *(f"  {visible(command)}" for command in error.commands)]

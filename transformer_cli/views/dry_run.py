@@ -14,7 +14,7 @@ def note_data(data: TrainingData) -> None:
     if row := data.first_row:
         note(f"The first pair: {_describe_pair(row.source, row.target)}")
     for dropped in dropped_pairs(data):
-        note(f"Dropped {_describe_dropped(dropped)}.")
+        note(f"Dropped {describe_dropped(dropped)}.")
     if data.pairs and not data.config.task.held_out and data.config.train.folds == 1:
         note("No pairs are held out, so the scores are on the training pairs themselves.")
     if data.config.train.shortlist >= (size := len(data.preprocessor.target)):
@@ -50,7 +50,7 @@ def _about_pairs(report: DryRun) -> list[tuple[str, str]]:
         kept = f"{report.pairs_kept:,}{made}"
     rows.append(("training pairs", kept))
     rows += [
-        ("dropped", text) for text in [*map(_describe_dropped, report.pairs_dropped)] or ["none"]
+        ("dropped", text) for text in [*map(describe_dropped, report.pairs_dropped)] or ["none"]
     ]
 
     folds = f"; each of {report.folds} members leaves out one fold" if report.folds > 1 else ""
@@ -74,7 +74,7 @@ def _about_tokens(report: DryRun) -> list[tuple[str, str]]:
     ]
 
 
-def _describe_dropped(dropped: Dropped) -> str:
+def describe_dropped(dropped: Dropped) -> str:
     lines = ", ".join(map(str, dropped.first_lines))
     more = ", …" if dropped.count > len(dropped.first_lines) else ""
     place = f"{Path(dropped.file).name}, {'line' if dropped.count == 1 else 'lines'} {lines}{more}"

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from transformer_cli.results import Environment, MetricsRow
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.progress import Observer, Progress
-from transformer_cli.views.console import counted, note, note_lost_tricks, percent
+from transformer_cli.views.console import counted, note, percent
 from transformer_cli.views.scores import SCORE_NAMES, score_text
 from transformer_cli.views.tensorboard import EventWriter, has_events
 
@@ -75,10 +75,6 @@ class ProgressView(Observer):
         )
         if self._events and member == 0:
             self._events.add(row, outputs)
-
-    def lost_tricks(self, names: Sequence[str]) -> None:
-        with tqdm.external_write_mode(file=sys.stderr):
-            note_lost_tricks(names)
 
     def note(self, message: str) -> None:
         with tqdm.external_write_mode(file=sys.stderr):

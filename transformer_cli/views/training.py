@@ -86,9 +86,9 @@ def show_summary(run: Run, result: Result) -> None:
 def show_suspects(suspects: "Sequence[Suspect]") -> None:
     rows = table("line", "source", "your target", "the model expects", numbers=["line"])
     has_one_file = len({suspect.file for suspect in suspects}) == 1
-    for own in suspects:
-        place = str(own.line) if has_one_file else f"{visible(Path(own.file).name)}:{own.line}"
-        rows.add_row(place, as_columns(own.source), visible(own.target), visible(own.output))
+    for row in suspects:
+        place = str(row.line) if has_one_file else f"{visible(Path(row.file).name)}:{row.line}"
+        rows.add_row(place, as_columns(row.source), visible(row.target), visible(row.output))
     file = f" of {visible(Path(suspects[0].file).name)}" if has_one_file else ""
     show(Text(f"Check these rows{file}. The other rows suggest another target.", "bold"), rows)
 
@@ -97,8 +97,8 @@ def show_next_commands(translator: Translator, examples: Sequence[Example]) -> N
     assert translator.run
     run, commands = translator.run, []
     inputs = [_as_arguments(translator, example.source) for example in examples]
-    if typeable := [own for own in inputs if own and not own[0].startswith("-")]:
-        arguments = min(typeable, key=lambda own: abs(len(own[0].split()) - 3))
+    if typeable := [words for words in inputs if words and not words[0].startswith("-")]:
+        arguments = min(typeable, key=lambda words: abs(len(words[0].split()) - 3))
         for name in ("decode", "inspect-attention"):
             commands.append(command_line(name, run.path, *arguments, *run.plugin_options))
     commands.append(command_line("evaluate", run.path, *run.plugin_options))
