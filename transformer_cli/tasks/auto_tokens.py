@@ -31,7 +31,7 @@ MOST_WORDS = 20_000
 MOST_PIECES = 16_000
 RESPELLING_PIECES = 400
 FEW_PAIRS = 2000  # too few to learn to copy without the pointer
-SOME_COPYING, MUCH_COPYING = 0.1, 0.25  # as `copying_gain` measures it
+SOME_COPYING, MUCH_COPYING = 0.1, 0.4  # as `copying_gain` measures it
 NO_POINTER = Choice({"model.pointer": False}, "")
 
 
