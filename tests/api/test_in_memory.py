@@ -93,7 +93,7 @@ def test_each_row_of_a_frame_or_a_column_gets_a_result(frame_of, names_run):
 def test_numbers_are_read_as_they_were_typed(frame_of):
     frame = frame_of({"count": [1200, None], "share": [0.25, float("nan")]})
     assert lines_from(frame, "texts", ["count", "share"]) == ["1200\t0.25", ""]
-    assert [row[:2] for row in pairs_from(frame, (), None, None).rows] == [
+    assert [(row.source, row.target) for row in pairs_from(frame, (), None, None).rows] == [
         ("1200", "0.25"),
         ("", ""),
     ]

@@ -9,7 +9,9 @@ from transformer_cli.text.pairs import Row
 
 
 def folds_of(pairs):
-    return Corpus([Row(*pair) for pair in pairs], [], held_out=False, folds=4).fold_of
+    return Corpus(
+        [Row((source,), target) for source, target in pairs], [], held_out=False, folds=4
+    ).fold_of
 
 
 def test_a_further_row_moves_at_most_one_row_over_each_cut():

@@ -19,7 +19,11 @@ PAIRS = [('"Hi," he said.', "Hallo; sagte er."), ("1,5 l", "007"), ("café", "Ca
 def read(name, content=None, **keys):
     if content is not None:
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [row[:2] for row in read_split(Split(file=name, **keys), "train").rows if any(row[:2])]
+    return [
+        (row.source, row.target)
+        for row in read_split(Split(file=name, **keys), "train").rows
+        if row.source or row.target
+    ]
 
 
 def json_lines(records):
@@ -136,7 +140,7 @@ def test_json_files_are_read_in_one_direction():
     Path("a.jsonl").write_text('{"en": "one", "de": "eins"}')
     Path("b.jsonl").write_text('{"de": "zwei", "en": "two"}')
     rows = read_split(Split(files=[Split(file="a.jsonl"), Split(file="b.jsonl")]), "train").rows
-    assert [row[:2] for row in rows] == [("one", "eins"), ("two", "zwei")]
+    assert [(row.source, row.target) for row in rows] == [("one", "eins"), ("two", "zwei")]
 
 
 @pytest.mark.parametrize(("name", "text"), [("a.csv", '"a\nb",c\n'), ("a.jsonl", '["a\\nb", "c"]')])

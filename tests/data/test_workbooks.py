@@ -24,7 +24,7 @@ def pairs(name="a.xlsx", **keys):
 
 
 def read(name="a.xlsx", **keys):
-    return [row[:2] for row in pairs(name, **keys).rows]
+    return [(row.source, row.target) for row in pairs(name, **keys).rows]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_which_sheet_is_read():
     assert read() == [("b", "x")]
     assert read(sheet="A") == read(sheet=1) == [("a", "x")]
     # A run of format 3 knew only the first sheet, and finds its rows again by their digest.
-    config, rows = TextConfig(train=Split(file="a.xlsx")), [Row("a", "x")]
+    config, rows = TextConfig(train=Split(file="a.xlsx")), [Row(("a",), "x")]
     FormerTextTask(config, digests=Corpus(rows, rows, False).digests).check_unchanged()
 
 

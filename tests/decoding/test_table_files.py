@@ -311,7 +311,7 @@ def test_a_second_round_replaces_our_columns_and_the_file_trains(suffix, echo):
     assert header == ["input", "output", "output_2", "confidence", "unusual"]
     assert first[2].lstrip("'") == "+1-a"
     rows = read_split(Split(file=f"2{suffix}"), "train").rows
-    assert [row[:2] for row in rows] == [("+1 a", "+1-a"), ("b", "")]
+    assert [(row.source, row.target) for row in rows] == [("+1 a", "+1-a"), ("b", "")]
 
 
 def test_our_apostrophes_stay_behind_in_the_csv(echo):

@@ -213,7 +213,10 @@ def test_the_lexicon_counts_a_bounded_number_of_word_pairs(monkeypatch):
 
     random, counted = Random(0), []
     words = [invented(random) for _ in range(500)]
-    rows = [Row(*(" ".join(random.choices(words, k=100)) for _ in "st")) for _ in range(1000)]
+    rows = [
+        Row((" ".join(random.choices(words, k=100)),), " ".join(random.choices(words, k=100)))
+        for _ in range(1000)
+    ]
     monkeypatch.setattr(lexicon, "product", lambda a, b: counted.append(len(a) * len(b)) or [])
     lexicon.learn_lexicon(rows)
     assert 0 < sum(counted) <= lexicon.MOST_MEETINGS

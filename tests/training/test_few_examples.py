@@ -218,7 +218,7 @@ def test_several_input_columns_are_kept_apart():
 
 
 def test_an_empty_column_keeps_its_place():
-    rows = [Row("Kim\t", "Kim (given)"), Row("\tKim", "Kim (family)")]
+    rows = [Row(("Kim", ""), "Kim (given)"), Row(("", "Kim"), "Kim (family)")]
     assert [example.references for example in as_examples(rows)] == [[row.target] for row in rows]
 
 

@@ -9,9 +9,9 @@ from numbers import Number
 from typing import Any
 
 from transformer_cli.data.headed_table import LINE_BREAK, Label
-from transformer_cli.data.readers import SplitRows, joined_inputs
+from transformer_cli.data.readers import SplitRows, input_cells
 from transformer_cli.errors import InputError, excerpt
-from transformer_cli.text.pairs import Row, tidy
+from transformer_cli.text.pairs import Row, as_line, tidy
 
 Labels = Label | Sequence[Label]
 
@@ -34,7 +34,7 @@ def lines_from(inputs: Any, name: str, labels: Sequence[Label] = ()) -> list[str
         if isinstance(item, str):
             lines.append(item.removeprefix("\ufeff").rstrip("\r\n"))
         else:
-            lines.append(joined_inputs(_cells(item, f"{name}[{index}]"), has_features=False))
+            lines.append(as_line(_cells(item, f"{name}[{index}]")))
     return lines
 
 
@@ -56,8 +56,8 @@ def pairs_from(
         cells = _cells(source, where)
         if any(cells) and len(cells) != len(pairs.inputs):
             raise InputError(f"`{where}` has {len(cells)} inputs, unlike the first.")
-        line = joined_inputs(cells, pairs.has_features)
-        pairs.rows.append(Row(line, _text(target, where), index + 1, "pairs"))
+        inputs = input_cells(cells, pairs.has_features)
+        pairs.rows.append(Row(inputs, _text(target, where), index + 1, "pairs"))
     return pairs
 
 

@@ -196,7 +196,7 @@ class Model:
             several = [item if isinstance(item, list | tuple) else [item] for item in listed]
             references = [texts[:1] for texts in several]
         rows = [
-            Row(source, target, index + 1, "sources", is_aligned=True)
+            Row((source,), target, index + 1, "sources", is_aligned=True)
             for index, (source, _) in enumerate(self._pairs(sources, references))
             for target in lines_from(several[index], f"references[{index}]")
         ]

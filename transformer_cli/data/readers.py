@@ -36,7 +36,7 @@ def read_aligned(source: Path, targets: Sequence[Path]) -> list[Row]:
         check_aligned(source, len(sources), path, len(lines))
     name = str(source)
     return [
-        Row(text, lines[index], index + 1, name, is_aligned=True)
+        Row((text,), lines[index], index + 1, name, is_aligned=True)
         for index, text in enumerate(sources)
         for lines in references
     ]
@@ -70,7 +70,7 @@ def read_columns(path: Path, layout: Layout, key: str, like: SplitRows | None = 
     file = str(path)
     for row in rows:
         *inputs, target = found.texts(row, columns)
-        pairs.rows.append(Row(joined_inputs(inputs, has_features), target, row.line, file))
+        pairs.rows.append(Row(input_cells(inputs, has_features), target, row.line, file))
 
     if broken := [row.line for row in body if "\n" in "".join(map(row.at, columns))]:
         pairs.notes.append(
@@ -80,12 +80,11 @@ def read_columns(path: Path, layout: Layout, key: str, like: SplitRows | None = 
     return pairs
 
 
-def joined_inputs(texts: Sequence[str], has_features: bool) -> str:
-    if not any(texts):
-        return ""
+def input_cells(texts: Sequence[str], has_features: bool) -> tuple[str, ...]:
+    """Tags are a set, so they are put in one order."""
     if has_features:
-        texts = [*texts[:-1], BETWEEN_TAGS.join(sorted_tags(texts[-1]))]
-    return "\t".join(texts)
+        return (*texts[:-1], BETWEEN_TAGS.join(sorted_tags(texts[-1])))
+    return tuple(texts)
 
 
 def _check_widths(rows: Sequence[Cells], table: Table) -> None:

@@ -88,7 +88,7 @@ def files_digest(task: TextConfig) -> str | None:
 
 
 def _tidied(row: Row) -> Row:
-    return row._replace(source=tidy(row.source), target=tidy(row.target))
+    return row._replace(cells=(tidy(row.source),), target=tidy(row.target))
 
 
 def _check_same_inputs(pairs: SplitRows, like: SplitRows, path: Path, key: str) -> None:

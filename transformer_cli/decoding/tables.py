@@ -11,7 +11,7 @@ from typing import NamedTuple
 from transformer_cli.config.schema import Layout, TextConfig
 from transformer_cli.data.headed_table import TOP_ROWS, Label, open_headed
 from transformer_cli.data.headers import ADDED_NAMES, added_columns, folded
-from transformer_cli.data.readers import joined_inputs
+from transformer_cli.data.readers import input_cells
 from transformer_cli.data.tables.opening import JSON_SUFFIXES
 from transformer_cli.data.tables.table import Cells, Shown
 from transformer_cli.data.tables.writing import NewCell, from_csv_text, writer_for
@@ -21,6 +21,7 @@ from transformer_cli.decoding.translator import Decoded, Translator
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.system.files import WORKBOOK_SUFFIXES, content_suffix, read_lines
 from transformer_cli.system.outputs import writing_output
+from transformer_cli.text.pairs import as_line
 from transformer_cli.text.preprocessor import Preprocessor
 
 TABLE_SUFFIXES = (".csv", *WORKBOOK_SUFFIXES, *JSON_SUFFIXES)
@@ -228,7 +229,7 @@ class InputTable:
             return None, f"it has {len(row.cells)} cells, and the first row {self._usual_width}"
         try:
             texts = found.texts(row, self.columns)
-            line = joined_inputs(texts, preprocessor.columns.tags is not None)
+            line = as_line(input_cells(texts, preprocessor.columns.tags is not None))
             preprocessor.check_line(line, str(found.table.path))
         except InputError as error:
             return None, error.message.removeprefix(f"{found.table.path}: ").rstrip(".")

@@ -126,7 +126,7 @@ def finish_run(run: Run, result: Result) -> None:
 def _as_json_lines(pairs: SplitRows) -> Iterator[bytes]:
     names = [str(label) for label in (*pairs.inputs, pairs.target)]
     for row in filter(is_complete, pairs.rows):
-        cells = dict(zip(names, [*row.source.split("\t"), row.target], strict=True))
+        cells = dict(zip(names, [*row.cells, row.target], strict=True))
         yield json.dumps(cells, ensure_ascii=False).encode() + b"\n"
 
 

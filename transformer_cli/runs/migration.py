@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from transformer_cli.config.schema import Layout, default_settings
-from transformer_cli.data.corpus import Corpus, divide
+from transformer_cli.data.corpus import Corpus, divide, shuffled
 from transformer_cli.data.splits import read_split
 from transformer_cli.errors import InputError
 from transformer_cli.runs.record import FORMAT_VERSION, Record
@@ -77,7 +77,10 @@ class DealtCorpus(Corpus):
 
     @cached_property
     def fold_of(self) -> dict[str, int]:
-        return {source: n % self.folds for n, source in enumerate(super().fold_of)}
+        # It also took no notice of an empty first cell.
+        former = {source: source.lstrip("\t") for source in super().fold_of}
+        place = {source: n for n, source in enumerate(shuffled({*former.values()}))}
+        return {source: place[former[source]] % self.folds for source in former}
 
 
 def _settings_beyond_defaults(settings: dict[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ LONGEST_PIECE = 16
 def input_columns(pairs: SplitRows, rows: Sequence[Row]) -> InputColumns:
     if not pairs.has_features:
         return InputColumns(pairs.inputs)
-    tags = {tag for row in rows for tag in sorted_tags(row.source.rpartition("\t")[2])}
+    tags = {tag for row in rows for tag in sorted_tags(row.cells[-1])}
     return InputColumns(pairs.inputs, sorted(tags))
 
 
@@ -38,7 +38,7 @@ def as_plain_text(rows: Sequence[Row], columns: InputColumns, max_length: int) -
         return len(text) <= LONGEST_PIECE * max_length and text.count(" ") < max_length
 
     if columns.count > 1:
-        rows = [row._replace(source=" ".join(columns.split(row.source, "")[0])) for row in rows]
+        rows = [row._replace(cells=(" ".join(columns.texts_of(row.cells)),)) for row in rows]
     return [row for row in rows if row.source and could_fit(row.source) and could_fit(row.target)]
 
 
@@ -117,5 +117,5 @@ def _completed(
 
 
 def _profiles(rows: Sequence[Row], columns: InputColumns) -> list[Profile]:
-    fields = (columns.split(row.source, "")[0] for row in rows)
+    fields = (columns.texts_of(row.cells) for row in rows)
     return [learn_profile(texts) for texts in zip(*fields, strict=True)]

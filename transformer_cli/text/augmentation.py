@@ -23,7 +23,7 @@ def augmented(
         return list(written)
     lexicon, count = learn_lexicon(rows), int(MADE_SHARE * len(rows))
     # A translator that saw only sentences would answer a single word with a sentence.
-    made = [Row(word, lexicon[word]) for word in list(lexicon)[:count]]
+    made = [Row((word,), lexicon[word]) for word in list(lexicon)[:count]]
     if placeholders:
         # Real names are too few to show a placeholder in every part of a sentence.
         for row in random.sample(rows, count):
@@ -54,4 +54,4 @@ def _hidden(row: Row, counterparts: Mapping[str, str], random: Random) -> Row:
     marks = random.sample(PLACEHOLDERS, len(counterparts))
     source = hide(row.source, dict(zip(counterparts, marks, strict=True)))
     target = hide(row.target, dict(zip(counterparts.values(), marks, strict=True)))
-    return row._replace(source=source, target=target)
+    return row._replace(cells=(source,), target=target)

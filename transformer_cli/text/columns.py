@@ -31,9 +31,13 @@ class InputColumns:
         cells = line.split("\t")
         if len(cells) != self.count:
             raise InputError(f"{where}: {excerpt(line)} {self._describe_misfit(len(cells))}")
-        if self.tags is None:
-            return cells, []
-        return cells[:-1], sorted_tags(cells[-1])
+        return self.texts_of(cells), self.tags_of(cells)
+
+    def texts_of(self, cells: Sequence[str]) -> list[str]:
+        return list(cells if self.tags is None else cells[:-1])
+
+    def tags_of(self, cells: Sequence[str]) -> list[str]:
+        return [] if self.tags is None else sorted_tags(cells[-1])
 
     def joined(self, fields: Sequence[str], tags: Sequence[str]) -> str:
         return "\t".join(fields if self.tags is None else [*fields, BETWEEN_TAGS.join(tags)])

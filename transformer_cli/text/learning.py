@@ -1,6 +1,6 @@
 """Learning the text rules from a corpus, and applying them to its own rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from transformer_cli.text.augmentation import augmented
@@ -70,7 +70,7 @@ def training_rows(rows: Sequence[Row], rules: Rules, augment: bool) -> list[Row]
     rows = _cleaned(rows, rules)
     if augment:
         rows = augmented(rows, rules.placeholders, is_translation)
-    return [row._replace(source=_by_column(rules.respelled, row.source)) for row in rows]
+    return [row._replace(cells=tuple(map(rules.respelled, row.cells))) for row in rows]
 
 
 def shows_placeholders(rows: Sequence[Row]) -> bool:
@@ -78,11 +78,7 @@ def shows_placeholders(rows: Sequence[Row]) -> bool:
 
 
 def _cleaned(rows: Sequence[Row], rules: Rules) -> list[Row]:
-    return [row._replace(source=_by_column(rules.cleaned, row.source)) for row in rows]
-
-
-def _by_column(change: Callable[[str], str], source: str) -> str:
-    return "\t".join(map(change, source.split("\t")))
+    return [row._replace(cells=tuple(map(rules.cleaned, row.cells))) for row in rows]
 
 
 def _typed_text_rules(

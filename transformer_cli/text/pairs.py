@@ -8,13 +8,18 @@ Item = TypeVar("Item")
 
 
 class Row(NamedTuple):
-    """A pair as a file holds it. A source of several columns has tabs between them."""
+    """A pair as a file holds it."""
 
-    source: str
-    target: str
+    cells: tuple[str, ...]  # one for each input column; any tags come last
+    target: str  # empty if it is not filled in yet
     line: int = 0
     file: str = ""
     is_aligned: bool = False  # from two files that match line by line, and not from a table
+
+    @property
+    def source(self) -> str:
+        """Its cells as the line that a user would type."""
+        return as_line(self.cells)
 
 
 class Pair(NamedTuple):
@@ -27,6 +32,10 @@ class Pair(NamedTuple):
     def width(self) -> int:
         """The positions that it takes in a batch, on its longer side."""
         return max(len(self.source), len(self.target)) + 1
+
+
+def as_line(cells: Sequence[str]) -> str:
+    return "\t".join(cells) if any(cells) else ""
 
 
 def tidy(text: str) -> str:

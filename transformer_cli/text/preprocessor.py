@@ -109,7 +109,7 @@ class Preprocessor:
 
     def encode_row(self, row: Row) -> Pair:
         """For a training row, to which the rules have already been applied."""
-        fields, tags = self.columns.split(row.source, row.file)
+        fields, tags = self.columns.texts_of(row.cells), self.columns.tags_of(row.cells)
         source = self._source_ids([self.source.encode(field) for field in fields], tags)
         return Pair(source, self.target.encode(row.target))
 

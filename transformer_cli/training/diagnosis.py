@@ -62,7 +62,7 @@ def _is_copying(data: TrainingData) -> bool:
     if not data.pairs:  # a puzzle
         return False
     examples = evenly_spaced(data.validation, FEW_STRINGS)
-    rows = [Row(example.source, example.references[0]) for example in examples]
+    rows = [Row((example.source,), example.references[0]) for example in examples]
     return copying_gain(rows) > MOSTLY_COPYING
 
 
