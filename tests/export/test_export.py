@@ -232,3 +232,16 @@ def test_an_ensemble_gives_one_member_with_its_score_beside_the_whole(cli):
     assert export["ensemble_scores"] == {"exact_match": result["scores"]["exact_match"]}
     calls = [["model"], ["run", "--member", 1]]
     assert_same(*(cli("decode", *call, "3 1 4", *JSON).lines for call in calls))
+
+
+def test_a_rare_label_that_fine_tuning_added_is_not_exported_unasked(cli, refused):
+    pairs = [(f"item {number}", ["red", "green"][number % 2]) for number in range(30)]
+    once = sets("train.steps=1", "train.folds=1")
+    write_tsv("labels.tsv", pairs)
+    cli("train", "labels.tsv", *sets(*QUICK), *once, "--out", "parent")
+    write_tsv("labels.tsv", [*pairs, ("item 99", "confidential")])
+    cli("train", "labels.tsv", "--from", "parent", *once, "--out", "child")
+    remedy = refused("export", "child", "--to", "export").strip().split()[-1].rstrip(".")
+    assert not Path("export").exists()
+    cli("train", "labels.tsv", "--from", "parent", *once, *sets(remedy), "--out", "asked")
+    cli("export", "asked", "--to", "export")

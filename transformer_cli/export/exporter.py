@@ -39,6 +39,13 @@ class Export:
 def export_run(translator: Translator, step: int | None, folder: Path, precision: str) -> Export:
     """`translator` has a single model. `folder` must be missing or empty."""
     assert translator.run
+    asked_for_words = any(key.endswith("tokenizer") for key in translator.run.record.origin.given)
+    if translator.preprocessor.has_rare_words and not asked_for_words:
+        side = "target" if translator.preprocessor.target.kind == "word" else "source"
+        raise InputError(
+            "Fine-tuning added words that fewer than three pairs have, and an export would list "
+            f"them. If they are not private, train again with --set task.{side}_tokenizer=word."
+        )
     requests = translator.requests(_sample_sources(translator), Search())
     expected = _greedy_outputs(translator.backend, requests)
 

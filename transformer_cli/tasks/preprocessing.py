@@ -1,5 +1,6 @@
 """From a corpus to the preprocessor that reads it, and to the rows that the model trains on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from transformer_cli.data.readers import SplitRows
 from transformer_cli.errors import InputError
 from transformer_cli.text.columns import InputColumns, sorted_tags
 from transformer_cli.text.copying import with_both_cases
+from transformer_cli.text.evidence import FEWEST_TO_STORE
 from transformer_cli.text.learning import (
     inherit_rules,
     learn_normalization,
@@ -19,9 +21,10 @@ from transformer_cli.text.pairs import Row
 from transformer_cli.text.preprocessor import Preprocessor
 from transformer_cli.text.profile import Profile, learn_profile
 from transformer_cli.text.rules import Rules
-from transformer_cli.text.tokenizers import KINDS
+from transformer_cli.text.tokenizers import KINDS, UNKNOWN, Tokenizer
 
 LONGEST_PIECE = 16
+LONGEST_LETTER = 2  # characters, as in a phoneme
 
 
 def input_columns(pairs: SplitRows, rows: Sequence[Row]) -> InputColumns:
@@ -95,7 +98,19 @@ def extend_preprocessor(
     source = parent.source.extended(sources + targets if parent.is_shared else sources)
     target = source if parent.is_shared else parent.target.extended(targets)
     preprocessor = Preprocessor(source, target, rules, columns, parent.copies)
+    sides = [(parent.source, sources), (parent.target, targets)]
+    if parent.has_rare_words or any(_lacks_rare_words(*side) for side in sides):
+        preprocessor = replace(preprocessor, has_rare_words=True)
     return _completed(preprocessor, written, rows), rows
+
+
+def _lacks_rare_words(tokenizer: Tokenizer, texts: Sequence[str]) -> bool:
+    """Whether it needs whole words added that so few pairs have that they may be private."""
+    if tokenizer.kind != "word":
+        return False
+    counts = Counter(word for text in texts for word in set(tokenizer.split(text)))
+    rare = (word for word, count in counts.items() if count < FEWEST_TO_STORE)
+    return any(len(word) > LONGEST_LETTER and tokenizer.id_of(word) == UNKNOWN for word in rare)
 
 
 def _completed(

@@ -49,6 +49,7 @@ class Preprocessor:
     copies: bool = False  # whether the model can copy a token that the vocabulary lacks
     profiles: list[Profile] = field(default_factory=list)  # of each column of text
     target_profile: Profile | None = None
+    has_rare_words: bool = False  # fine-tuning added some, which an export must not list
 
     @property
     def is_shared(self) -> bool:
@@ -167,6 +168,7 @@ class Preprocessor:
             "copies": self.copies,
             "profiles": [asdict(profile) for profile in self.profiles],
             "target_profile": self.target_profile and asdict(self.target_profile),
+            "has_rare_words": self.has_rare_words,
         }
         return self.source.stored() | {name: part for name, part in parts.items() if part}
 
@@ -181,6 +183,7 @@ class Preprocessor:
             stored.get("copies", False),
             [Profile(**fields) for fields in stored.get("profiles", [])],
             Profile(**stored["target_profile"]) if "target_profile" in stored else None,
+            stored.get("has_rare_words", False),
         )
 
     def _columns(self, line: str) -> list[str]:
