@@ -15,7 +15,7 @@ from transformer_cli.model import masks
 from transformer_cli.training.loss import summed_loss
 from transformer_cli.training.validation import Validator
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def ratio(work: Callable[[], object], without: Callable[[], AbstractContextManager]) -> float:

@@ -17,7 +17,8 @@ ALIGNED = "task: {name: text, train: {source: s, target: t}, valid: {source: s, 
 
 def tsv(text, **keys):
     Path("a.tsv").write_bytes(text.encode())
-    return [example[:2] for example in read_split(Split(file="a.tsv", **keys), "train").rows]
+    rows = read_split(Split(file="a.tsv", **keys), "train").rows
+    return [(row.source, row.target) for row in rows]
 
 
 def aligned(source, target):

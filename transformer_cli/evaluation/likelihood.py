@@ -52,8 +52,8 @@ def score_pairs(
     scored = _score_lines(translator, lines)
     decoded = dict(_as_decoded(translator, texts, lines, scored))
     rescored = _score_lines(translator, [*decoded.values()])
-    for (index, sentences), own in zip(decoded.items(), rescored, strict=True):
-        lines[index], scored[index] = sentences, own
+    for (index, sentences), parts in zip(decoded.items(), rescored, strict=True):
+        lines[index], scored[index] = sentences, parts
 
     results = []
     for text, sentences, parts in zip(texts, lines, scored, strict=True):
@@ -92,7 +92,7 @@ def _sentences(preprocessor: Preprocessor, source: str, target: str, where: str)
         sources, targets = [source], [target]
     encoded = [preprocessor.encode_source(text, where) for text in sources]
     pairs = zip(encoded, targets, strict=True)
-    return [Sentence(own, preprocessor.encode_target(text, own, where)) for own, text in pairs]
+    return [Sentence(read, preprocessor.encode_target(text, read, where)) for read, text in pairs]
 
 
 def _score_lines(translator: Translator, lines: Sequence[list[Sentence]]) -> list[list[Scored]]:
@@ -139,16 +139,16 @@ def _as_decoded(
     preprocessor, candidates = translator.preprocessor, {}
     for index, (sentences, parts) in enumerate(zip(lines, scored, strict=True)):
         line = preprocessor.encode_line(texts[index][0], "")
-        is_cut_otherwise = line.sources != [own.source for own in sentences]
+        is_cut_otherwise = line.sources != [sentence.source for sentence in sentences]
         pairs = zip(sentences, parts, strict=True)
-        if is_cut_otherwise or any(_may_be_respelled(preprocessor, *own) for own in pairs):
+        if is_cut_otherwise or any(_may_be_respelled(preprocessor, *pair) for pair in pairs):
             candidates[index] = line
 
     sources = [source for line in candidates.values() for source in line.sources]
     found = iter(translator.backend.search(translator.requests(sources, Search()), Search()))
     for index, line in candidates.items():
         sentences = [Sentence(source, next(found)[0].ids) for source in line.sources]
-        written = line.segments.joined([preprocessor.decode(ids, own) for own, ids in sentences])
+        written = line.segments.joined([preprocessor.decode(ids, read) for read, ids in sentences])
         if canonical(written) == canonical(texts[index][1]):
             yield index, sentences
 

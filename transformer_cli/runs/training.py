@@ -81,21 +81,19 @@ class Unsaved:
         belonging_to(run, self.fitted.translator)
 
 
-class SnapshotKeeper(Observer):
-    def __init__(self) -> None:
-        self.kept: list[tuple[int, Checkpoint]] = []
-
-    def snapshot(self, member: int, checkpoint: Checkpoint) -> None:
-        self.kept.append((member, checkpoint.copy()))
-
-
 def train_in_memory(
     plan: Plan, device: str | torch.device, observer: Observer, workers: Workers
 ) -> Unsaved:
-    machine, snapshots = ready_machine(plan.data, device), SnapshotKeeper()
-    fitted = fit(plan.data, machine, plan.starts(), all_of(snapshots, observer), Stop(), workers)
+    snapshots = []
+
+    class SnapshotKeeper(Observer):
+        def snapshot(self, member: int, checkpoint: Checkpoint) -> None:
+            snapshots.append((member, checkpoint.copy()))
+
+    machine, observers = ready_machine(plan.data, device), all_of(SnapshotKeeper(), observer)
+    fitted = fit(plan.data, machine, plan.starts(), observers, Stop(), workers)
     fitted.translator.forebears_saw = partial(forebears_saw, plan.parent_record)
-    return Unsaved(plan, fitted, snapshots.kept)
+    return Unsaved(plan, fitted, snapshots)
 
 
 def train_run(
