@@ -15,7 +15,7 @@ NO_SCALE = ("attention.py", " / math.sqrt(d_k)", "")
 EDITS = {
     "no scaling": ([NO_SCALE], ["fused attention"]),
     "no causal mask": ([("masks.py", ".tril(start)", "")], ["the decoding cache"]),
-    "another activation": ([("layers.py", ".relu()", ".tanh()")], []),
+    "another activation": ([("layers.py", "torch.relu", "torch.tanh")], []),
     "a temperature": (
         [("generator.py", "logits.log_softmax", "(logits / 2).log_softmax")],
         ["the chunked loss"],

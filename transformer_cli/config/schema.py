@@ -32,7 +32,7 @@ TokenKind = Literal["auto", "word", "char", "nfd", "bpe"]
 
 # The names that are built in. A plug-in adds more.
 PART_NAMES = {
-    "model.positions": ("sinusoidal", "learned", "rotary", "relative", "none"),
+    "model.positions": ("sinusoidal", "learned", "rotary", "relative", "buckets", "none"),
     "model.attention": ("dot_product",),
 }
 
@@ -183,6 +183,7 @@ def _model_type(name: str, plain_type: Any) -> Any:
         "encoder_layers": Layers,
         "decoder_layers": Layers,
         "inner_dropout": Share | Auto,
+        "d_k": Count | Auto,
         "window": CountOrZero,
         "pointer_states": Annotated[Count, Field(le=limits.POINTER_STATES)],
     }
@@ -225,6 +226,7 @@ KEYS = [
 ]
 # For any other key of `model` and `train`, `auto` is the same as leaving it out.
 KEYS_THAT_TAKE_AUTO = {
+    "model.d_k",
     "model.inner_dropout",
     "train.batch_tokens",
     "train.eval_every",

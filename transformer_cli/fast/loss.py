@@ -67,7 +67,9 @@ class _GeneratorLoss(torch.autograd.Function):
         rows = max(64, (CPU_LOGITS if vectors.is_cpu else GPU_LOGITS) // len(weight))
         loss = vectors.new_zeros((), dtype=torch.float32)
         d_vectors = torch.empty_like(vectors)
-        d_weight, d_bias = (torch.zeros_like(t, dtype=torch.float32) for t in (weight, bias))
+        d_weight = d_bias = None
+        if weight.requires_grad or bias.requires_grad:  # beside adapters, they are frozen
+            d_weight, d_bias = (torch.zeros_like(t, dtype=torch.float32) for t in (weight, bias))
         for start in range(0, len(vectors), rows):
             x, label = vectors[start : start + rows], labels[start : start + rows, None]
             logits = torch.addmm(bias, x, weight.T).float()
@@ -79,13 +81,15 @@ class _GeneratorLoss(torch.autograd.Function):
             if needs_gradients:
                 error = probs.sub_(spread)
                 error.scatter_add_(1, label, error.new_full(label.shape, -confidence))
-                d_bias += error.sum(dim=0)
-                error = error.to(x.dtype)
-                d_vectors[start : start + rows] = error @ weight
-                d_weight += error.T @ x
+                rounded = error.to(x.dtype)
+                d_vectors[start : start + rows] = rounded @ weight
+                if d_weight is not None and d_bias is not None:
+                    d_weight += rounded.T @ x
+                    d_bias += error.sum(dim=0)
         context.save_for_backward(d_vectors, d_weight, d_bias)
         return loss
 
     @staticmethod
     def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * scale for gradient in context.saved_tensors), None, None, None, None
+        gradients = [None if saved is None else saved * scale for saved in context.saved_tensors]
+        return *gradients, None, None, None, None

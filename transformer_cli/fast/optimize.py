@@ -14,7 +14,9 @@ from torch import Tensor, nn
 from transformer_cli.data.batches import Batch
 from transformer_cli.fast.attention import use_fused_attention
 from transformer_cli.fast.dropout import use_fast_dropout
+from transformer_cli.fast.linear import use_frozen_linears
 from transformer_cli.fast.loss import chunked_loss
+from transformer_cli.fast.norm import use_frozen_norms
 from transformer_cli.fast.probe import agree, probe
 from transformer_cli.model.cache import LayerCache
 from transformer_cli.model.generator import Generator
@@ -76,6 +78,8 @@ def optimize(*members: Transformer) -> Tricks:
     """Changes a model in place, or each member of an ensemble. Forward hooks still fire."""
     together = nn.ModuleList(members)
     use_fast_dropout(together)
+    use_frozen_linears(together)
+    use_frozen_norms(together)
     # Members differ only in their weights, so a trick that is right for one is right for all.
     return Tricks(members[0], fused_attention=use_fused_attention(together))
 

@@ -29,7 +29,7 @@ def probe_length() -> int:
 def probe(config: ModelConfig) -> tuple[Transformer, Batch]:
     """A narrow model, and a batch of two pairs. One source is padded, and neither target is."""
     length = probe_length()
-    narrow = replace(config, d_model=D_K * config.heads, d_ff=D_K)
+    narrow = replace(config, d_model=D_K * config.heads, d_ff=D_K, d_k="auto")
     vocabulary = Preprocessor(TOKENS, TOKENS, copies=config.pointer).vocabulary
     with seeded(0), torch.no_grad():
         model = build_model(narrow, vocabulary, length)

@@ -3,7 +3,8 @@
 Read it in this order: transformer, embeddings, layers, attention, masks, positions, generator.
 That is the whole of the paper's model. config.py has its sizes, and building.py its first weights.
 
-The rest can wait: the KV cache, the ablations, and the pointer, which is another output layer.
+The rest can wait: the KV cache; the ablations; the variants that T5 and others have; LoRA, for
+tuning those; and the pointer, which is another output layer.
 The training loop is in training/trainer.py, and the decoding loop in decoding/greedy.py.
 
 Shapes in comments use these names:

@@ -51,7 +51,7 @@ def ablate(model: Transformer) -> None:
             model.set_submodule(name, (PostNormNoResidual if is_post else NoResidual)(config))
         elif isinstance(part, Residual) and is_post:
             model.set_submodule(name, PostNorm(config))
-        elif isinstance(part, nn.LayerNorm) and config.norm == "none":
+        elif isinstance(part, nn.LayerNorm | nn.RMSNorm) and config.norm == "none":
             model.set_submodule(name, nn.Identity())
         elif isinstance(part, MultiHeadAttention) and not config.scale_attention:
             part.attention = partial(unscaled, part.attention)

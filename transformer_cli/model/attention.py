@@ -49,11 +49,12 @@ class MultiHeadAttention(nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.heads = config.heads
-        self.query = nn.Linear(config.d_model, config.d_model)
-        self.key = nn.Linear(config.d_model, config.d_model)
-        self.value = nn.Linear(config.d_model, config.d_model)
-        self.output = nn.Linear(config.d_model, config.d_model)
+        self.heads, self.d_k = config.heads, config.head_width
+        width = self.heads * self.d_k  # in the paper, d_model
+        self.query = nn.Linear(config.d_model, width)
+        self.key = nn.Linear(config.d_model, width)
+        self.value = nn.Linear(config.d_model, width)
+        self.output = nn.Linear(width, config.d_model)
         self.dropout = nn.Dropout(config.inner_dropout_rate)
         self.attention = ATTENTIONS[config.attention]
 
@@ -80,10 +81,10 @@ class MultiHeadAttention(nn.Module):
         return cache.extend(key, value) if cache else (key, value)
 
     def split_heads(self, x: Tensor) -> Tensor:
-        """(batch, position, d_model) to (batch, heads, position, d_k)."""
-        batch, positions, d_model = x.shape
-        return x.view(batch, positions, self.heads, d_model // self.heads).transpose(1, 2)
+        """(batch, position, heads × d_k) to (batch, heads, position, d_k)."""
+        batch, positions, _ = x.shape
+        return x.view(batch, positions, self.heads, self.d_k).transpose(1, 2)
 
     def join_heads(self, heads: Tensor) -> Tensor:
-        """(batch, heads, position, d_k) to (batch, position, d_model)."""
+        """(batch, heads, position, d_k) to (batch, position, heads × d_k)."""
         return heads.transpose(1, 2).flatten(2)

@@ -1,9 +1,12 @@
 """Putting a model together from its config, and giving it its first weights."""
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from transformer_cli.model.ablations import ablate
 from transformer_cli.model.attention import MultiHeadAttention
@@ -12,7 +15,9 @@ from transformer_cli.model.embeddings import ClassEmbeddings, Embeddings
 from transformer_cli.model.generator import Generator
 from transformer_cli.model.layers import FeedForward
 from transformer_cli.model.pointer import Pointer
+from transformer_cli.model.positions import Buckets
 from transformer_cli.model.transformer import Transformer
+from transformer_cli.model.variants import vary
 from transformer_cli.model.vocabulary import Vocabulary
 
 QUIET_EMBEDDING = 0.35  # its deviation once scaled: half that of a position wave
@@ -21,6 +26,14 @@ QUIET_BRANCH = 0.1
 
 def build_model(config: ModelConfig, vocabulary: Vocabulary, longest: int) -> Transformer:
     """`longest` counts the positions that training has, for a table of learned ones."""
+    model = assemble(config, vocabulary, longest)
+    _initialize(model, config.quiet_start)
+    if isinstance(model.generator, Pointer):
+        _initialize_for_copying(model, model.generator)
+    return model
+
+
+def assemble(config: ModelConfig, vocabulary: Vocabulary, longest: int) -> Transformer:
     source: Embeddings
     target: Embeddings
     generator: Generator | Pointer
@@ -38,14 +51,14 @@ def build_model(config: ModelConfig, vocabulary: Vocabulary, longest: int) -> Tr
     if config.tie_embeddings:  # section 3.4
         if vocabulary.is_shared:
             target.table.weight = source.table.weight
-        if isinstance(generator, Generator):
+        if isinstance(generator, Generator) and config.tie_embeddings != "inputs":
             generator.projection.weight = target.table.weight
+    if isinstance(target.positions, Buckets):
+        target.positions.looks_ahead = False
 
     model = Transformer(config, source, target, generator)
+    vary(model)
     ablate(model)
-    _initialize(model, config.quiet_start)
-    if isinstance(generator, Pointer):
-        _initialize_for_copying(model, generator)
     return model
 
 
@@ -77,3 +90,20 @@ def _initialize_for_copying(model: Transformer, pointer: Pointer) -> None:
         deviation = QUIET_EMBEDDING / math.sqrt(model.config.d_model)
         nn.init.normal_(embeddings.trait_vectors.weight, std=deviation)
         nn.init.normal_(embeddings.table.weight, std=deviation / 10)
+
+
+class WithoutWeights(TorchFunctionMode):
+    """A model that is built under this has shapes, but neither values nor memory.
+
+    `torch.device("meta")` alone would do, but its random fills take seconds to import.
+    """
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func is torch.empty:
+            return func(*args, **kwargs | {"device": "meta"})
+        if func.__name__.endswith(("normal_", "uniform_", "mul_", "zero_", "__setitem__")):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs)

@@ -50,8 +50,8 @@ class ClassEmbeddings(Embeddings):
         super().__init__(config, vocabulary, longest)
         # A capital is a letter too, so a model that never saw one still treats it as a letter.
         rows = [
-            [own.is_letter, own.is_letter and own == own.UPPER, own == own.DIGIT, own == own.MARK]
-            for own in classes
+            [kind.is_letter, kind == kind.UPPER, kind == kind.DIGIT, kind == kind.MARK]
+            for kind in classes
         ]
         self.register_buffer("traits", torch.tensor(rows, dtype=torch.float), persistent=False)
         self.trait_vectors = nn.Linear(self.traits.size(1), config.d_model, bias=False)
@@ -65,5 +65,5 @@ class ClassEmbeddings(Embeddings):
             is_letter, _, is_digit, _ = traits.unbind(dim=-1)
             chance_of_hiding = self.hidden_share * (is_letter + is_digit)
             is_shown &= torch.rand_like(chance_of_hiding) >= chance_of_hiding
-        own = self.table(tokens * is_shown) * is_shown.unsqueeze(-1)
-        return own + self.trait_vectors(traits)
+        token_vectors = self.table(tokens * is_shown) * is_shown.unsqueeze(-1)
+        return token_vectors + self.trait_vectors(traits)

@@ -18,14 +18,12 @@ class FeedForward(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.expand = nn.Linear(config.d_model, config.d_ff)
+        self.activation: Callable[[Tensor], Tensor] = torch.relu
         self.dropout = nn.Dropout(config.inner_dropout_rate)
         self.contract = nn.Linear(config.d_ff, config.d_model)
-        self.is_squared = config.activation == "squared_relu"
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = self.expand(x).relu()  # (batch, position, d_ff)
-        if self.is_squared:  # from Primer (So et al., 2021); it learns a little sooner
-            hidden = hidden * hidden
+        hidden = self.activation(self.expand(x))  # (batch, position, d_ff)
         return self.contract(self.dropout(hidden))
 
 

@@ -5,6 +5,7 @@ later schemes add it inside attention. `positions` numbers the tokens at hand: 0
 whole sentence, or just the newest one in a cached step.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -27,7 +28,7 @@ class Positions(nn.Module):
 
     def __init__(self, config: ModelConfig, longest: int) -> None:
         super().__init__()
-        self.d_model, self.heads = config.d_model, config.heads
+        self.d_model, self.heads, self.d_k = config.d_model, config.heads, config.head_width
 
     def add_to(self, embeddings: Tensor, positions: Tensor) -> Tensor:
         return embeddings
@@ -71,14 +72,13 @@ class Rotary(Positions):
     """RoPE: turns queries and keys by their positions, so a score depends on their distance."""
 
     def self_order(self, mask: Tensor, positions: Tensor) -> Order:
-        d_k = self.d_model // self.heads
-        angle = angles(positions, d_k)
+        angle = angles(positions, self.d_k)
         signed = torch.cat([-angle, angle], dim=-1)
         sin, cos = signed.sin(), signed.cos()
 
         def rotate(vectors: Tensor) -> Tensor:
             """A vector's halves (x, y) become (x cos − y sin, y cos + x sin)."""
-            swapped = vectors.roll(d_k // 2, dims=-1)
+            swapped = vectors.roll(self.d_k // 2, dims=-1)
             return torch.addcmul(vectors * cos, swapped, sin).to(vectors.dtype)
 
         return Order(rotate=rotate)
@@ -110,10 +110,41 @@ class Relative(Positions):
         return torch.arange(self.heads, device=mask.device).view(1, -1, 1, 1)
 
 
+class Buckets(Positions):
+    """T5's: each head learns a number to add to its scores for each range of distances."""
+
+    COUNT = 32
+    FARTHEST = 128  # from this distance on, all keys share a bucket
+
+    def __init__(self, config: ModelConfig, longest: int) -> None:
+        super().__init__(config, longest)
+        self.biases = nn.Embedding(self.COUNT, config.heads)
+        self.looks_ahead = True  # the decoder's does not, and so has all its buckets for the past
+
+    def self_order(self, mask: Tensor, positions: Tensor) -> Order:
+        keys = torch.arange(mask.size(-1), device=mask.device)
+        behind = positions.unsqueeze(1) - keys  # (query, key)
+        if self.looks_ahead:
+            half = self.COUNT // 2
+            buckets = self._bucket(behind.abs(), half) + half * (behind < 0)
+        else:
+            buckets = self._bucket(behind.clamp(min=0), self.COUNT)
+        bias = self.biases(buckets)  # (query, key, heads)
+        return Order(bias=bias.permute(2, 0, 1).unsqueeze(0))
+
+    def _bucket(self, distance: Tensor, count: int) -> Tensor:
+        """Half of the buckets hold one distance each. The others grow wider and wider."""
+        near = count // 2
+        way_to_farthest = (distance.clamp(min=near) / near).log() / math.log(self.FARTHEST / near)
+        far_bucket = near + (way_to_farthest * near).long()
+        return torch.where(distance < near, distance, far_bucket.clamp(max=count - 1))
+
+
 SCHEMES: dict[str, type[Positions]] = {
     "sinusoidal": Sinusoidal,
     "learned": Learned,
     "rotary": Rotary,
     "relative": Relative,
+    "buckets": Buckets,
     "none": Positions,
 }

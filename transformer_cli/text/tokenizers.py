@@ -224,6 +224,10 @@ KINDS: dict[str, type[Tokenizer]] = {
 
 
 def stored_tokenizer(stored: dict[str, Any]) -> Tokenizer:
+    if stored["kind"] == "pretrained":
+        from transformer_cli.text.pretrained_pieces import PretrainedPieces
+
+        return PretrainedPieces.from_stored(stored)
     if stored["kind"] == Pieces.kind:
         return Pieces(base64.b64decode(stored["sentencepiece"]), stored["tokens"])
     return KINDS[stored["kind"]](stored["tokens"][len(RESERVED) :])

@@ -1,0 +1,340 @@
+"""Tiny random models, made and saved by `transformers`. One file, since importing that is slow."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+from unittest import mock
+
+import huggingface_hub
+import pytest
+import torch
+import transformers
+from helpers import CPU, number_pairs, randomized
+from huggingface_hub import errors
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from transformer_cli.data.batches import make_batch
+from transformer_cli.errors import CliError, InputError
+from transformer_cli.fast.optimize import optimize
+from transformer_cli.model.lora import merge_adapters, with_adapters
+from transformer_cli.pretrained.checkpoint import Checkpoint
+from transformer_cli.pretrained.weights import pretrained_model
+from transformer_cli.text.pairs import Pair
+from transformer_cli.text.tokenizers import PAD, UNKNOWN, stored_tokenizer
+
+FAMILIES = ["t5", "flan", "marian"]
+PAIRS = number_pairs(200)
+LETTERS = "abcdefghijklmnopqrstuvwxyz ABCDEFGHIJKLMNOPQRSTUVWXYZ 0123456789 .,:>"
+COMMIT = "c0ffee" + "0" * 34
+
+
+def sentencepiece(lines):
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        sentence_iterator=iter([*lines, *[LETTERS] * 3]),
+        model_writer=model,
+        vocab_size=100,
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        minloglevel=2,
+        **{"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1},
+    )
+    return model.getvalue()
+
+
+def make_t5(folder, **settings):
+    (folder / "spiece.model").write_bytes(sentencepiece([text for pair in PAIRS for text in pair]))
+    sizes = {"d_model": 16, "d_ff": 24, "num_layers": 2, "num_heads": 2, "vocab_size": 208}
+    config = transformers.T5Config(**sizes | settings, decoder_start_token_id=0)
+    return transformers.T5ForConditionalGeneration(config)
+
+
+def make_flan(folder):
+    settings = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
+    model = make_t5(folder, d_kv=4, num_heads=3, num_decoder_layers=1, **settings)
+    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
+    return model
+
+
+def make_marian(folder):
+    pieces = {">>de<<"}
+    for side, lines in zip(["source", "target"], zip(*PAIRS, strict=True), strict=True):
+        (folder / f"{side}.spm").write_bytes(model := sentencepiece(lines))
+        processor = SentencePieceProcessor(model_proto=model)
+        pieces |= set(processor.id_to_piece(list(range(3, len(processor)))))
+    tokens = ["</s>", "<unk>", *sorted(pieces), "<pad>"]
+    (folder / "vocab.json").write_text(json.dumps({token: n for n, token in enumerate(tokens)}))
+    sizes = {"layers": 2, "ffn_dim": 24, "attention_heads": 2}
+    config = transformers.MarianConfig(
+        **{f"{stack}_{key}": n for key, n in sizes.items() for stack in ("encoder", "decoder")},
+        **dict.fromkeys(["pad_token_id", "decoder_start_token_id"], len(tokens) - 1),
+        vocab_size=len(tokens),
+        d_model=16,
+        activation_function="swish",
+        scale_embedding=True,
+    )
+    model = transformers.MarianMTModel(config)
+    model.final_logits_bias.normal_(generator=torch.Generator().manual_seed(0))
+    return model
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """Each family's folder, and the model that `transformers` has of it."""
+    makers = [lambda folder: make_t5(folder, d_kv=8), make_flan, make_marian]
+    models = {}
+    for name, make in zip(FAMILIES, makers, strict=True):
+        model = make(folder := tmp_path_factory.mktemp(name))
+        waves = {k: v.clone() for k, v in model.state_dict().items() if "embed_positions" in k}
+        randomized(model).load_state_dict(waves, strict=False)
+        model.save_pretrained(folder)
+        models[name] = folder, model
+    return models
+
+
+@pytest.fixture
+def t5(saved):
+    """A copy, to change."""
+    return Path(shutil.copytree(saved["t5"][0], "t5"))
+
+
+@pytest.fixture(scope="module")
+def pieces(saved):
+    return Checkpoint.find(str(saved["t5"][0])).tokenizers[0]
+
+
+def batch_for(checkpoint):
+    """One pair is long enough for the farthest bucket, and the other is padded."""
+    source, target = checkpoint.tokenizers
+    pairs = [PAIRS[0], [" ".join(side) for side in zip(*PAIRS[:40], strict=True)]]
+    return make_batch([Pair(source.encode(a)[:140], target.encode(b)[:140]) for a, b in pairs], CPU)
+
+
+def log_probs_of(name):
+    checkpoint = Checkpoint.find(str(name))
+    return pretrained_model(checkpoint).eval()(*batch_for(checkpoint).inputs)
+
+
+def change_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_log_probabilities_are_those_of_transformers(saved, family):
+    folder, reference = saved[family]
+    checkpoint = Checkpoint.find(str(folder))
+    batch, rows = batch_for(checkpoint), torch.tensor(checkpoint.sides[0].rows)
+    assert batch.source.size(1) > 130 and batch.target.size(1) > 130
+    logits = reference(
+        rows[batch.source], batch.source != PAD, decoder_input_ids=rows[batch.target]
+    ).logits
+    expected = batch.at_labels(logits.log_softmax(dim=-1))[:, rows[1:]]
+    model = pretrained_model(checkpoint).eval()
+    plain = model(*batch.inputs)
+    tricks = optimize(model.requires_grad_(False))
+    assert tricks.lost_in_decoding() == []
+    for log_probs in (plain, model(*batch.inputs)):
+        torch.testing.assert_close(batch.at_labels(log_probs)[:, 1:], expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore:Recommended")
+@pytest.mark.parametrize("family", ["t5", "marian"])
+def test_tokens_are_those_of_transformers(saved, family):
+    folder, _ = saved[family]
+    kind = transformers.T5Tokenizer if family == "t5" else transformers.MarianTokenizer
+    reference, checkpoint = kind.from_pretrained(folder), Checkpoint.find(str(folder))
+    whole = "a <extra_id_0> b <extra_id_12>" if family == "t5" else ">>de<< one"
+    rows = checkpoint.sides[0].rows
+    for text in [*PAIRS[0], *PAIRS[1], "Martínez  {a} 😀😀 ﬁve", whole]:
+        for tokenizer, key in zip(checkpoint.tokenizers, ["text", "text_target"], strict=True):
+            expected = reference(**{key: text}, add_special_tokens=False).input_ids
+            assert [rows[n] for n in tokenizer.encode(text)] == expected
+
+
+def test_a_tokenizer_as_transformers_saves_it(t5, pieces):
+    transformers.T5Tokenizer.from_pretrained(t5).save_pretrained(t5)
+    (t5 / "spiece.model").unlink()
+    from_json = Checkpoint.find("t5").tokenizers[0]
+    assert from_json.tokens == pieces.tokens
+    for text in [*PAIRS[5], "ﬁve  Łódź"]:
+        assert from_json.split(text) == pieces.split(text)
+
+
+def test_weights_in_a_pickle_or_in_several_files(saved, t5):
+    expected, tensors = log_probs_of(t5), load_file(saved["t5"][0] / "model.safetensors")
+    (t5 / "model.safetensors").unlink()
+    for is_zipped in (True, False):
+        torch.save(tensors, t5 / "pytorch_model.bin", _use_new_zipfile_serialization=is_zipped)
+        assert log_probs_of(t5).equal(expected)
+    saved["t5"][1].save_pretrained(t5, max_shard_size="20KB")
+    assert len(Checkpoint.find("t5").weight_files) > 1
+    torch.testing.assert_close(log_probs_of(t5), expected)
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("sprung"),)
+
+
+def test_a_pickle_runs_no_code(t5):
+    (t5 / "model.safetensors").unlink()
+    torch.save({"shared.weight": Trap()}, t5 / "pytorch_model.bin")
+    with pytest.raises(InputError, match="something other than tensors"):
+        log_probs_of(t5)
+    assert not Path("sprung").exists()
+
+
+@pytest.mark.parametrize("file", ["config.json", "model.safetensors", "spiece.model"])
+def test_a_damaged_or_missing_file_is_named(t5, file):
+    (t5 / file).write_bytes((t5 / file).read_bytes()[:-50])
+    with pytest.raises(InputError, match=rf"({file}|The tokenizer) of .* is damaged"):
+        log_probs_of(t5)
+    (t5 / file).unlink()
+    with pytest.raises(InputError, match=f"has (no|neither) .*{file}"):
+        log_probs_of(t5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model_type": "gpt2"}, "type 'gpt2'. Only the encoder-decoders T5"),
+        ({"feed_forward_proj": "gated-silu"}, "only 'relu' or 'gated-gelu' can be read"),
+        ({"num_layers": 3}, "it lacks 'encoder.block.2"),
+        ({"num_layers": 10**9}, "config.json"),
+        ({"d_ff": 25}, "does not fit"),
+        ({"d_model": "wide"}, "config.json"),
+        ({"vocab_size": 10**10}, "config.json"),
+    ],
+)
+def test_a_config_that_cannot_be_followed(t5, changes, message):
+    change_config(t5, **changes)
+    with pytest.raises(InputError, match=message):
+        log_probs_of(t5)
+
+
+@pytest.fixture
+def hub(t5, monkeypatch):
+    """Stands in for the client, and serves the tiny T5 under any name."""
+    home = Path("cache/models--org--tiny").resolve()
+
+    def serve(repository, revision, allow_patterns):
+        (snapshot := home / "snapshots" / COMMIT).mkdir(parents=True, exist_ok=True)
+        (home / "refs").mkdir(exist_ok=True)
+        (home / "refs/main").write_text(COMMIT)
+        for file in allow_patterns:
+            if (t5 / file).exists():
+                shutil.copy(t5 / file, snapshot)
+        return str(snapshot)
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(home.parent))
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", client := mock.Mock(wraps=serve))
+    return client
+
+
+def test_a_model_is_downloaded_once(hub, t5):
+    (t5 / "pytorch_model.bin").touch()
+    files = Checkpoint.find("hf:org/tiny").files
+    assert (files.name, files.revision) == ("hf:org/tiny", COMMIT)
+    assert not files.has("pytorch_model.bin")
+    hub.reset_mock()
+    assert log_probs_of("hf:org/tiny").equal(log_probs_of(f"hf:org/tiny@{COMMIT}"))
+    log_probs_of(t5)
+    hub.assert_not_called()
+
+
+def test_another_architecture_is_refused_before_its_weights_come(hub, t5):
+    change_config(t5, model_type="bert")
+    with pytest.raises(InputError, match="'bert'"):
+        Checkpoint.find("hf:org/tiny")
+    assert hub.call_count == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (errors.RepositoryNotFoundError("", response=mock.MagicMock()), "has no model hf:org/tiny"),
+        (errors.RevisionNotFoundError("", response=mock.MagicMock()), "no such revision"),
+        (errors.GatedRepoError("", response=mock.MagicMock()), "accept its terms"),
+        (errors.OfflineModeIsEnabled(), "HF_HUB_OFFLINE"),
+        (ConnectionError("no route"), r"could not be downloaded \(no route\)"),
+    ],
+)
+def test_a_download_that_fails(hub, error, message):
+    hub.side_effect = error
+    with pytest.raises(CliError, match=message):
+        Checkpoint.find("hf:org/tiny")
+
+
+@pytest.mark.parametrize("name", ["hf:", "hf:a/b/c", "hf:a/b@../../x", "hf:a b"])
+def test_a_name_that_is_none(hub, name):
+    with pytest.raises(InputError, match="Write hf:ORG/NAME"):
+        Checkpoint.find(name)
+
+
+def filled(pieces, source, output):
+    return pieces.join(pieces.fill_unknowns(pieces.encode(output), pieces.split(source)))
+
+
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [
+        ("José Martínez", "Martínez, José"),
+        ("from Łódź to Århus", "nach Århus von Łódź"),
+        ("{a} < b", "b > {a}"),
+        ("one 😀 two 👨‍👩‍👧 three", "two 👨‍👩‍👧 three one 😀"),
+        ("a 😀 b 🐈 c", "x 😀 y 🐈 z"),
+        ("10² and ½ ▁", "10² and ½ ▁"),
+    ],
+)
+def test_what_the_vocabulary_lacks_comes_through(pieces, source, output):
+    assert UNKNOWN in pieces.encode(output)
+    assert filled(pieces, source, output) == output
+
+
+@given(st.lists(st.text("abM.íŁź{<😀²李\x01", min_size=1), min_size=1).map(" ".join))
+def test_a_copy_is_exact(pieces, text):
+    assert filled(pieces, text, text) == text
+
+
+def test_an_unknown_with_nothing_to_stand_for_is_shown(pieces):
+    assert filled(pieces, "Martinez", "Martínez") == "Mart\ufffdnez"
+
+
+def test_characters_that_targets_write_get_tokens(saved, pieces):
+    pairs = [("Martínez", "{Martínez}"), ("nino", "niño"), ("Łx", "x"), *[("øx", "x")] * 10]
+    added = pieces.characters_to_add(pairs, pieces)
+    assert added == set("{}ñø")
+    wider = stored_tokenizer(pieces.with_tokens(added).stored())
+    assert wider.lacking("{ñí😀}") == ["í😀"] and wider.decode(wider.encode("{niño}")) == "{niño}"
+    checkpoint = Checkpoint.find(str(saved["t5"][0]))
+    table = pretrained_model(checkpoint, None, wider).generator.projection.weight
+    assert table[: len(pieces)].equal(pretrained_model(checkpoint).generator.projection.weight)
+    assert len(table[[UNKNOWN, *range(len(pieces), len(wider))]].unique(dim=0)) == 5
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_adapters(saved, family):
+    checkpoint = Checkpoint.find(str(saved[family][0]))
+    base, inputs = pretrained_model(checkpoint).eval(), batch_for(checkpoint).inputs
+    before = base(*inputs)
+    model, other = with_adapters(base, 2), with_adapters(base, 2)
+    assert model(*inputs).equal(before)
+    learning = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    assert set(model.parameters()) & set(other.parameters()) == set(base.parameters())
+
+    for parameter in learning:
+        parameter.data.normal_(std=0.1, generator=torch.Generator().manual_seed(0))
+    adapted = model(*inputs)
+    assert not adapted.allclose(before, atol=0.01) and other(*inputs).equal(before)
+    plain_gradients = torch.autograd.grad(adapted[..., 5].mean(), learning)
+    optimize(model)
+    gradients = torch.autograd.grad(model(*inputs)[..., 5].mean(), learning)
+    torch.testing.assert_close(gradients, plain_gradients, atol=1e-5, rtol=1e-3)
+    merge_adapters(model)
+    torch.testing.assert_close(model(*inputs), adapted, atol=1e-4, rtol=0)
+    assert base(*inputs).equal(before)

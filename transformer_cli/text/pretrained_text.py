@@ -1,0 +1,138 @@
+"""Between a user's text and a pretrained model's ids. It reads text as typed, behind a prefix."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from transformer_cli.errors import excerpt
+from transformer_cli.model.vocabulary import Vocabulary
+from transformer_cli.text.accents import plain_letter, with_accents, without_accents, words_with
+from transformer_cli.text.evidence import COMMON, FEWEST_TO_STORE
+from transformer_cli.text.pairs import Pair, Row, tidy
+from transformer_cli.text.preprocessor import Line, Preprocessor, Source, checked_ids
+from transformer_cli.text.pretrained_pieces import PretrainedPieces
+from transformer_cli.text.tokenizers import UNKNOWN
+
+BETWEEN_COLUMNS = " | "
+
+
+@dataclass(frozen=True)
+class PretrainedPreprocessor(Preprocessor):
+    source: PretrainedPieces
+    target: PretrainedPieces
+    prefix: str = ""
+    # What becomes of a letter such as í, if the vocabulary lacks it. An untuned model reads <unk>,
+    # as it was trained to. A tuned one reads i, and its targets show whether the accent returns.
+    accents: Literal["unknown", "restored", "dropped"] = "unknown"
+    has_sentences: bool = True
+
+    @property
+    def is_prose(self) -> bool:
+        return self.has_sentences
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(len(self.source), len(self.target), is_shared=True)
+
+    def encode_source(self, text: str, where: str) -> Source:
+        """Its `hidden` has each word that lost an accent, with the word that the model reads."""
+        fields, tags = self.columns.split(text, where)
+        typed = BETWEEN_COLUMNS.join([*map(tidy, fields), *tags])
+        typed = unicodedata.normalize("NFC", typed)
+        letters = self._plain_letters(self.source, typed)
+        respelled = {word: without_accents(word, letters) for word in words_with(letters, typed)}
+        read = tidy(f"{self.prefix} {without_accents(typed, letters)}")
+        return Source(checked_ids(self.source, read, where), read, respelled)
+
+    def encode_target(self, text: str, source: Source, where: str) -> list[int]:
+        text = unicodedata.normalize("NFC", text)
+        plain = without_accents(text, self._plain_letters(self.target, text))
+        return checked_ids(self.target, plain, where)
+
+    def encode_row(self, row: Row) -> Pair:
+        return self.encode_pair(row.source, row.target, f"{row.file}, line {row.line}")
+
+    def decode(self, ids: Iterable[int], source: Source) -> str:
+        written = [index for index in ids if self.can_write(index, source)]
+        text = self.target.join(self.target_names(written, source))
+        return with_accents(text, source.hidden) if self.accents == "restored" else text
+
+    def can_write(self, index: int, source: Source) -> bool:
+        return index != UNKNOWN or UNKNOWN in source.ids
+
+    def target_names(self, ids: Iterable[int], source: Source) -> list[str]:
+        if UNKNOWN not in source.ids:
+            return self.target.names(ids)
+        return self.target.fill_unknowns([*ids], self.source.split(source.text))
+
+    def as_read(self, source: Source) -> str:
+        return self.source.decode(source.ids)
+
+    def unusual(self, line: Line) -> list[str]:
+        """A model that knows the language is not put out by a sentence unlike its few examples."""
+        reasons = []
+        for typed in line.segments.texts:
+            tags = self.columns.unknown_tags(typed)
+            reasons += [f"training never had the tag {excerpt(tag)}" for tag in tags]
+            fields, _ = self.columns.split(typed, "")
+            for profile, field in zip([] if self.is_prose else self.profiles, fields, strict=False):
+                reasons += profile.unseen_characters(field) or profile.odd_shape(tidy(field))
+        return list(dict.fromkeys(reasons))
+
+    def lost_text(self, line: Line, output: str) -> list[str]:
+        lacking = [part for source in line.sources for part in self.source.lacking(source.text)]
+        if self.accents == "restored":  # a letter that training had is no surprise
+            letters = self._plain_letters(self.source, " ".join(line.segments.texts))
+            lacking += [c for c in sorted(letters) if self._is_new_to_training(c)]
+        lost = Counter(map(str.lower, lacking))
+        lost = {part for part, count in lost.items() if output.lower().count(part) < count}
+        names = [excerpt(part) for part in dict.fromkeys(lacking) if part.lower() in lost]
+        if not names:
+            return []
+        return [f"the model's vocabulary lacks {', '.join(names[:5])}, which the output leaves out"]
+
+    def tuned_on(self, rows: Sequence[Row]) -> Self:
+        """With tokens for the characters that these rows need, and their way with accents."""
+        added = self._characters_to_add(rows)
+        source = self.source.with_tokens(added)
+        target = source if self.is_shared else self.target.with_tokens(added)
+        assert isinstance(source, PretrainedPieces) and isinstance(target, PretrainedPieces)
+        tuned = replace(self, source=source, target=target, accents="restored")
+
+        kept = dropped = 0
+        for row in rows:
+            words = words_with(tuned._plain_letters(source, row.source), row.source)
+            dropped += with_accents(row.target, words) != row.target
+            kept += any(word.lower() in row.target.lower() for word in words)
+        drops_accents = dropped > kept or (dropped == kept and self.accents == "dropped")
+        return replace(tuned, accents="dropped") if drops_accents else tuned
+
+    def stored(self) -> dict[str, Any]:
+        reading = {name: getattr(self, name) for name in ("prefix", "accents", "has_sentences")}
+        return super().stored() | {"pretrained": reading}
+
+    def _characters_to_add(self, rows: Sequence[Row]) -> set[str]:
+        """Those that cannot be left to copying: the ones that targets have without their sources,
+        and the signs that many sources have without their targets."""
+        written: Counter[str] = Counter()
+        read: Counter[str] = Counter()
+        for row in rows:
+            in_source = set("".join(self.source.unknown_tokens(row.source)))
+            in_target = set("".join(self.target.unknown_tokens(row.target)))
+            written.update(c for c in in_target - in_source if c.lower() not in row.source.lower())
+            read.update(c for c in in_source - in_target if plain_letter(c) == c)
+        fewest = min(FEWEST_TO_STORE, len(rows))
+        often_written = {character for character, count in written.items() if count >= fewest}
+        return often_written | {character for character, count in read.items() if count >= COMMON}
+
+    def _plain_letters(self, tokenizer: PretrainedPieces, text: str) -> set[str]:
+        """The letters of a text that are to be read without their accents."""
+        if self.accents == "unknown" or text.isascii():
+            return set()
+        lacking = "".join(tokenizer.lacking(text.encode(errors="replace").decode()))
+        return {letter for letter in lacking if plain_letter(letter) != letter}
+
+    def _is_new_to_training(self, letter: str) -> bool:
+        return all(profile.unseen_characters(letter) for profile in self.profiles)
