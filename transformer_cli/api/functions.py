@@ -43,7 +43,7 @@ def load(
     step: int | None = None,
     member: int | None = None,
 ) -> Model:
-    """A model, from a run's folder, an exported folder or the config that it was trained with."""
+    """A model, by its folder, the config that it was trained with, or `hf:ORG/NAME`."""
     run, remarks = find_run(checked_path(model, "model"))
     for remark in remarks:
         warnings.warn(f"Using {run.path}: {remark}.", stacklevel=2)
@@ -79,7 +79,7 @@ def train(
     else:
         pairs = pairs_from(config, columns, answer, features)
         recipe = _recipe_for_pairs(pairs, folder, options)
-    plan = plan_new(recipe, folder, _parent_model(parent), pairs)
+    plan = plan_new(recipe, folder, _parent_model(recipe, parent), pairs)
     for dropped in dropped_pairs(plan.data):
         if dropped.reason != NO_ANSWER:
             warnings.warn(f"Dropped {describe_dropped(dropped)}.", stacklevel=2)
@@ -174,10 +174,10 @@ def _recipe_for_pairs(pairs: SplitRows, folder: Path | None, options: list[str])
     return Recipe("pairs", [layer], None, [], options)
 
 
-def _parent_model(parent: Place | Model | None) -> ParentModel | None:
+def _parent_model(recipe: Recipe, parent: Place | Model | None) -> ParentModel | None:
     if isinstance(parent, Model) and parent.unsaved:
         return ParentModel.in_memory(parent.translator, parent.unsaved.plan.sketches())
-    return None if parent is None else ParentModel.find(checked_path(parent, "parent"))
+    return ParentModel.of(recipe, None if parent is None else checked_path(parent, "parent"))
 
 
 def _as_yaml(value: object) -> str:

@@ -103,7 +103,7 @@ def sweep(
     ] = None,
     jobs: Annotated[int, Option(metavar="N", min=1, help="Runs that train at once.")] = 1,
     parent: Annotated[
-        str | None, Option("--from", metavar="RUN", help="Fine-tune that run at every point.")
+        str | None, Option("--from", metavar="MODEL", help="Fine-tune that model at every point.")
     ] = None,
     list_only: Annotated[
         bool, Option("--list", help="Print each run's train command, and train nothing.")
@@ -118,7 +118,7 @@ def sweep(
     recipe = read_recipe(config, overrides or [])
     options = [] if device == "auto" else ["--device", device]
     options += [word for path in plugins or [] for word in ("--plugin", str(path))]
-    points = plan_sweep(recipe, grid or [], seeds, out, options, choose_parent(parent))
+    points = plan_sweep(recipe, grid or [], seeds, out, options, choose_parent(recipe, parent))
     if list_only:
         for point in points:
             print(command_line(*point.arguments))

@@ -12,6 +12,7 @@ from transformer_cli.config.settings import Settings
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError, command_line, excerpt, without_tricks
+from transformer_cli.pretrained.hub import is_pretrained
 from transformer_cli.runs.files import is_export
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.loading import open_translator, untrained_translator
@@ -80,7 +81,8 @@ class ChosenModel:
             config = self.run.config_with(self._recipe.overrides)
             preprocessor, lengths = self.run.read_preprocessor(), self.run.record.lengths
             return untrained_translator(config, preprocessor, lengths, device)
-        data = prepare(self._recipe)
+        parent = ParentModel.of(self._recipe, None)
+        data = prepare(self._recipe, parent.inheritance if parent else None)
         return untrained_translator(data.config, data.preprocessor, data.lengths, device)
 
     def _all_remarks(self, translator: Translator) -> list[str]:
@@ -124,7 +126,10 @@ def choose_model(
         except NoRunError:
             if needs_run or needs_weights:
                 raise
-    lender = open_folder(Path(model)) if names_a_folder(model) else None
+    if is_pretrained(model):
+        lender: Run | None = find_run(model)[0]
+    else:
+        lender = open_folder(Path(model)) if names_a_folder(model) else None
     if lender:
         require_plugins(lender.record, lender.path)
     recipe = lender.recipe_with(overrides) if lender else config_of(model, overrides)
@@ -156,11 +161,9 @@ def one_input(translator: Translator, text: str, features: str | None) -> str:
     return line
 
 
-def choose_parent(model: str | None) -> ParentModel | None:
-    if not model:
-        return None
-    parent = ParentModel.find(model)
-    note(_with_remarks(f"Starting from {parent.path}", parent.remarks))
+def choose_parent(recipe: Recipe, model: str | None) -> ParentModel | None:
+    if parent := ParentModel.of(recipe, model):
+        note(_with_remarks(f"Starting from {parent.path}", parent.remarks))
     return parent
 
 
@@ -177,7 +180,7 @@ def check_device(device: str) -> None:
 
 
 def refuse_sentence_as_model(command: str, model: str, texts: Sequence[str]) -> None:
-    if find_config(model) or os.path.exists(model):  # noqa: PTH110
+    if is_pretrained(model) or find_config(model) or os.path.exists(model):  # noqa: PTH110
         return
     is_path = os.sep in model or model.endswith((".yaml", ".yml"))
     if not is_path and (" " in model or model.isdigit() or not model.isascii()):

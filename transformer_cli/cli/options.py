@@ -19,7 +19,10 @@ class Format(StrEnum):
 
 
 ModelArgument = Annotated[
-    str, Argument(metavar="MODEL", help="A run folder, or the config or file it was trained on.")
+    str,
+    Argument(
+        metavar="MODEL", help="A run folder, the config or file it was trained on, or hf:ORG/NAME."
+    ),
 ]
 Overrides = Annotated[
     list[str] | None,

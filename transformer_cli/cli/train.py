@@ -58,7 +58,7 @@ def train(
         Path | None, Option(metavar="RUN", help="Go on with a run from its last checkpoint.")
     ] = None,
     parent: Annotated[
-        str | None, Option("--from", metavar="RUN", help="Fine-tune that run, in a new folder.")
+        str | None, Option("--from", metavar="MODEL", help="Fine-tune a run, or hf:ORG/NAME.")
     ] = None,
     tensorboard: Annotated[
         bool, Option("--tensorboard", help="Also write event files in the run folder.")
@@ -91,7 +91,7 @@ def train(
             recipe = Recipe.from_json(frozen.read_text("utf-8")).with_overrides(overrides)
         else:
             recipe = recipe_to_train(config or "copy", overrides)
-        plan = plan_new(recipe, out, choose_parent(parent))
+        plan = plan_new(recipe, out, choose_parent(recipe, parent))
     if dry_run:
         _dry_run(plan, device, format)
     else:

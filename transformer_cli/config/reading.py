@@ -4,6 +4,7 @@ Scalars stay text until the schema types them, so `1e-4`, `no` and `010` mean wh
 """
 
 import difflib
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -64,7 +65,8 @@ def read_overrides(overrides: Sequence[str]) -> Layer:
         if not key or not text or key == "extends":
             raise InputError(f"{origin}: expected a config key and a value, as in train.steps=300.")
         # Only a list or a mapping is read as YAML. Any other text is the value as it stands.
-        node = _compose(text, origin) if text[0] in "[{" else None
+        is_yaml = text[0] in "[{" or (key == "task.prefix" and text[0] in "'\"")
+        node = _compose(text, origin) if is_yaml else None
         node = node or yaml.ScalarNode("", text)
         layer = {k: setting for k, setting in layer.items() if not k.startswith(f"{key}.")}
         layer |= _layer(_flatten(key, node, "", origin), Path())
@@ -201,6 +203,9 @@ def _resolved(key: str, value: Any, setting: Setting, variables: Mapping[str, st
     value = VARIABLE.sub(lambda use: variables.get(use[1], use[0]), value)
     if value == "auto" and key.startswith(("model.", "train.")) and key not in KEYS_THAT_TAKE_AUTO:
         return None
+    if key == "from":  # a folder beside the config, or else any name that --from takes
+        beside = os.path.join(setting.folder or "", checked_path(value, setting.origin))  # noqa: PTH118
+        return os.path.normpath(beside) if os.path.exists(beside) else value  # noqa: PTH110
     if key in PATH_KEYS:
         return anchor_path(checked_path(value, setting.origin), Path(setting.folder or ""))
     return value

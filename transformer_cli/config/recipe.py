@@ -28,7 +28,7 @@ from transformer_cli.config.shipped import anchor_path, shipped_configs
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.system.files import OTHER_FORMATS, content_suffix, read_lines
 
-FIRST_KEY = re.compile(r"""[{"'\s]*(extends|seed|vars|task|model|train)[\w.]*["']?\s*:""")
+FIRST_KEY = re.compile(r"""[{"'\s]*(extends|from|seed|vars|task|model|train)[\w.]*["']?\s*:""")
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,7 @@ class TextConfig(Section):
     tokenized: bool = False
     normalize: bool = False
     augment: bool = False
+    prefix: str | None = None
 
 
 class TrainConfig(Section):
@@ -130,6 +131,7 @@ class TrainConfig(Section):
     label_smoothing: Share = 0.0
     shortlist: Annotated[CountOrZero, Field(le=limits.VOCABULARY)] = 0
     hallucination: Annotated[float, Field(ge=0, le=1)] = 0.0
+    lora_rank: Annotated[CountOrZero, Field(le=limits.LORA_RANK)] = 0
     folds: Members = 1
     members: Members = 1
     clip_norm: Annotated[float, Field(ge=0)] = 1.0
@@ -158,7 +160,11 @@ TaskConfig = SyntheticConfig | TextConfig
 
 
 class Config(Section):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     seed: CountOrZero = 0
+    # As written, any parent. Once that is read, only the pretrained model that it stems from.
+    base: str | None = Field(None, alias="from")
     task: TaskConfig
     model: ModelConfig
     train: TrainConfig
@@ -206,6 +212,7 @@ def default_settings(task: str) -> dict[str, Any]:
 
 def _fields_of(task: str) -> dict[str, Any]:
     shared = _keys("", Config, "seed") | _keys("train.", TrainConfig)
+    shared["from"] = Config.model_fields["base"]
     return shared | _keys("task.", task_schema(task))
 
 
@@ -220,6 +227,7 @@ SYNTHETIC_KEYS = [*_keys("task.", SyntheticConfig)]
 TEXT_KEYS = [*_keys("task.", TextConfig), *DATA_KEYS]
 KEYS = [
     "seed",
+    "from",
     *dict.fromkeys(SYNTHETIC_KEYS + TEXT_KEYS),
     *_MODEL_FIELDS,
     *_keys("train.", TrainConfig),

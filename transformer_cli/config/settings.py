@@ -44,14 +44,16 @@ def only_files(settings: Settings) -> Settings:
 
 
 def with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
-    """With `change` made to the path of each data file, wherever it stands."""
+    """With `change` made to the path of each data file, and to that of a pretrained model."""
 
     def changed(key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return with_paths(value, change)
         if isinstance(value, list):
             return [changed(key, item) for item in value]
-        return change(value) if key.rpartition(".")[2] in ("file", "source", "target") else value
+        is_file = key.rpartition(".")[2] in ("file", "source", "target")
+        is_folder = key == "from" and not value.startswith("hf:")
+        return change(value) if is_file or is_folder else value
 
     return {key: changed(key, value) for key, value in settings.items()}
 

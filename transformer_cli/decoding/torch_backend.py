@@ -31,6 +31,7 @@ from transformer_cli.text.preprocessor import Preprocessor
 # A batch closes early at either of these, so that long lines and wide beams fit in memory.
 MOST_ATTENTION_CELLS = 2**24
 MOST_HYPOTHESIS_TOKENS = 2**16
+MOST_CPU_KEY_VALUES = 3 * 2**23  # tokens × d_model × layers, which a pretrained model reaches first
 MOST_CPU_HYPOTHESES = 640  # more would leave its caches
 
 
@@ -61,7 +62,9 @@ class TorchBackend(Backend):
         if device.type == "cpu":
             most = min(most, max(1, MOST_CPU_HYPOTHESES // search.beam))
         widths = [len(request.ids) + 1 for request in requests]
-        batches = [*batches_by_length(widths, most, search.beam)][::-1]  # the slowest start first
+        tokens = most_tokens(self._models[0])
+        batches = [*batches_by_length(widths, most, search.beam, tokens)]
+        batches.reverse()  # the slowest start first
         cached = search.cache and self.tricks.kv_cache
 
         @torch.inference_mode()
@@ -99,7 +102,17 @@ class TorchBackend(Backend):
         return self._target.decode(ids), tuple(n for n in ids if n >= len(self._target))
 
 
-def batches_by_length(widths: Sequence[int], most: int, beam: int = 1) -> Iterator[list[int]]:
+def most_tokens(model: Transformer) -> int:
+    """In one batch."""
+    if not next(model.parameters()).is_cpu:
+        return MOST_HYPOTHESIS_TOKENS
+    values_per_token = model.config.d_model * model.config.decoder_layers
+    return min(MOST_HYPOTHESIS_TOKENS, MOST_CPU_KEY_VALUES // values_per_token)
+
+
+def batches_by_length(
+    widths: Sequence[int], most: int, beam: int = 1, tokens: int = MOST_HYPOTHESIS_TOKENS
+) -> Iterator[list[int]]:
     """Groups the indices of like widths, so that little of a batch is padding."""
     batch: list[int] = []
     for index in sorted(range(len(widths)), key=widths.__getitem__):
@@ -107,7 +120,7 @@ def batches_by_length(widths: Sequence[int], most: int, beam: int = 1) -> Iterat
         is_too_large = (
             size > most
             or size * width**2 > MOST_ATTENTION_CELLS
-            or size * beam * width > MOST_HYPOTHESIS_TOKENS
+            or size * beam * width > tokens
         )
         if batch and is_too_large:
             yield batch

@@ -180,6 +180,7 @@ class Translator:
             unusual.append("it is longer than the training sources")
         if not all(map(self._is_all_text, best, line.sources)):
             unusual.append("the model wrote a token that stands for no text, which was left out")
+        unusual += self.preprocessor.lost_text(line, outputs[0].output)
         if len(best) == 1 and not unusual:  # the targets' profile is not of several joined
             unusual += self.preprocessor.unusual_output(outputs[0].output)
         if best and self._has_too_few_examples:

@@ -15,13 +15,16 @@ class FrozenLinear(nn.Linear):
     _cast: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
-        device = x.device.type
+        return linear(x, self.weight_to_use(), self.bias)
+
+    def weight_to_use(self) -> Tensor:
+        device = self.weight.device.type
         if self.weight.requires_grad or not torch.is_autocast_enabled(device):
-            return linear(x, self.weight, self.bias)
-        if self._cast is None or self._cast.device != x.device:
+            return self.weight
+        if self._cast is None or self._cast.device != self.weight.device:
             with torch.inference_mode(False):  # training may use it next
                 self._cast = self.weight.to(torch.get_autocast_dtype(device))
-        return functional.linear(x, self._cast, self.bias)
+        return self._cast
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from transformer_cli.data.batches import Batch
+from transformer_cli.fast.linear import FrozenLinear
 from transformer_cli.fast.sampled_softmax import TokenSample
 from transformer_cli.model.generator import Generator
 from transformer_cli.model.transformer import Transformer
@@ -28,6 +29,8 @@ def chunked_loss(
     weight: Tensor = model.generator.projection.weight
     bias: Tensor = model.generator.projection.bias
     stands_for = torch.ones_like(bias)
+    if not sample and isinstance(model.generator.projection, FrozenLinear):
+        weight = model.generator.projection.weight_to_use()
     if sample:
         tokens, stands_for = sample
         weight = functional.embedding(tokens, weight, sparse=weight.is_cpu)

@@ -1,4 +1,4 @@
-"""RMSNorm in few passes over its input. On a CPU, torch's own takes eight times LayerNorm's time."""
+"""RMSNorm in few passes over its input. On a CPU, torch's is far slower than LayerNorm."""
 
 from typing import Any
 

@@ -61,7 +61,7 @@ def _part_of(name: str, model: Transformer, parameter: Tensor) -> str:
     if side == "generator" and model.config.pointer:
         return "pointer"
     if side == "generator":
-        return "generator bias" if model.config.tie_embeddings else "generator"
+        return "generator bias" if model.config.tie_embeddings is True else "generator"
     if path[0] == "embeddings":
         kind = "positions" if "positions" in path else "embeddings"
         is_shared = side == "encoder" and parameter is model.decoder.embeddings.table.weight
@@ -110,7 +110,7 @@ def _position_signal(translator: Translator) -> PositionSignal | None:
     added = scheme.add_to(torch.zeros(1, count, sizes.d_model, device=device), positions)[0]
     nothing_masked = torch.ones(1, 1, 1, count, dtype=torch.bool, device=device)
     order = scheme.self_order(nothing_masked, positions)
-    ones = torch.ones(count, sizes.d_model // sizes.heads, device=device)
+    ones = torch.ones(count, sizes.head_width, device=device)
     if added.any():
         title, axes, values = "the vector added at each position", ("position", "dimension"), added
     elif order.bias is not None:

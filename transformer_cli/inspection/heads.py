@@ -69,7 +69,7 @@ def switched_off(model: Transformer, by_row: Sequence[set[Head]]) -> Iterator[No
                 heads = [Head(kind, layer, number) for number in range(block.heads)]
                 is_on = torch.tensor([[head not in off for head in heads] for off in by_row])
                 if not is_on.all():
-                    hook = partial(_silence, is_on.to(block.output.weight.device))
+                    hook = partial(_silence, is_on.to(next(block.parameters()).device))
                     hooks.enter_context(block.output.register_forward_pre_hook(hook))
         yield
 

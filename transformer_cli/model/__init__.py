@@ -5,7 +5,7 @@ That is the whole of the paper's model. config.py has its sizes, and building.py
 
 The rest can wait: the KV cache; the ablations; the variants that T5 and others have; LoRA, for
 tuning those; and the pointer, which is another output layer.
-The training loop is in training/trainer.py, and the decoding loop in decoding/greedy.py.
+The training loop is in training/loop.py, and the decoding loop in decoding/greedy.py.
 
 Shapes in comments use these names:
 

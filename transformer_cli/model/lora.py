@@ -57,6 +57,14 @@ def with_adapters(pretrained: Transformer, rank: int) -> Transformer:
     return model
 
 
+def adapter_weights(model: nn.Module) -> dict[str, Tensor]:
+    """Every A and B, by name."""
+    adapted = [(name, part) for name, part in model.named_modules() if isinstance(part, Adapted)]
+    return dict(
+        named for name, part in adapted for named in part.named_parameters(name, recurse=False)
+    )
+
+
 def merge_adapters(model: Transformer) -> None:
     for name, part in list(model.named_modules()):
         if isinstance(part, Adapted):

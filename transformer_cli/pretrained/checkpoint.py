@@ -47,6 +47,11 @@ class Checkpoint:
     def name(self) -> str:
         return self.files.name
 
+    @property
+    def pinned_name(self) -> str:
+        """It goes on meaning these very files when the model on the hub changes."""
+        return f"{self.name}@{self.files.revision}" if self.files.revision else self.name
+
     @cached_property
     def sides(self) -> tuple[Side, Side]:
         with self.files.reading("The tokenizer"):

@@ -62,10 +62,10 @@ def _seen_from(folder: Path, name: str) -> str:
 
 
 def _without_paths(record: Record) -> Record:
-    origin = Origin(config="", extends=None, written={}, overrides=[], given={}, files_digest=None)
     plugins = [part.model_copy(update={"file": Path(part.file).name}) for part in record.plugins]
     parent = record.parent
-    if parent:
+    if parent and not parent.revision:
         parent = parent.model_copy(update={"folder": Path(parent.folder).name})
-    changes = {"folder": "", "origin": origin, "plugins": plugins, "parent": parent}
-    return record.model_copy(update=changes)
+    settings = with_paths(record.first_settings, lambda path: Path(path).name)
+    changes = {"folder": "", "origin": Origin.unknown(), "plugins": plugins, "parent": parent}
+    return record.model_copy(update=changes | {"first_settings": settings})

@@ -12,6 +12,7 @@ from transformer_cli.runs.migration import current_record, current_vocabulary
 from transformer_cli.runs.record import FORMAT_VERSION, Record
 from transformer_cli.system.files import describe, is_same_file, write_atomically
 from transformer_cli.text.preprocessor import Preprocessor
+from transformer_cli.text.pretrained_text import PretrainedPreprocessor
 
 RUNS = Path("runs")
 
@@ -99,7 +100,8 @@ def read_vocabulary(folder: Path, digest: str) -> Preprocessor:
     path = folder / VOCABULARY
     stored = read_json(path)
     try:
-        preprocessor = Preprocessor.from_stored(current_vocabulary(stored))
+        kind = PretrainedPreprocessor if "pretrained" in stored else Preprocessor
+        preprocessor = kind.from_stored(current_vocabulary(stored))
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError):
         raise InputError(f"{path} is damaged.") from None
     if _vocabulary_digest(stored, preprocessor) != digest:
@@ -109,5 +111,5 @@ def read_vocabulary(folder: Path, digest: str) -> Preprocessor:
 
 def _vocabulary_digest(stored: dict[str, Any], preprocessor: Preprocessor) -> str:
     """The tokens count as the tokenizer has them, so an edit to its own model shows too."""
-    names = ("target", "habits", "placeholders", "rules", "columns", "copies")
+    names = ("target", "habits", "placeholders", "rules", "columns", "copies", "pretrained")
     return digest_of(preprocessor.source.tokens + [stored[n] for n in names if n in stored])

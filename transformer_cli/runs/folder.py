@@ -34,6 +34,7 @@ from transformer_cli.runs.record import Change, Record
 from transformer_cli.system.files import write_atomically
 from transformer_cli.tasks.preparing import restore, task_of
 from transformer_cli.tasks.task import Task, TrainingData
+from transformer_cli.tasks.text import PretrainedTask
 from transformer_cli.text.preprocessor import Preprocessor
 
 LENGTH_KEYS = ("train.steps", "train.epochs")
@@ -85,13 +86,18 @@ class Run:
         return self.store != self.path
 
     @property
+    def is_untuned(self) -> bool:
+        """Whether it is a pretrained model as it came, or the export of one."""
+        return bool(self.config.base) and not self.record.parent
+
+    @property
     def settings(self) -> Settings:
         return settings_of(self.config)
 
     @property
     def task(self) -> Task:
         if isinstance(self.config.task, TextConfig):
-            kind = text_task_for(self.record)
+            kind = PretrainedTask if self.is_untuned else text_task_for(self.record)
             return kind(self.config.task, self.config.train.folds, self.record.data_digests)
         return task_of(self.config.task)
 

@@ -12,6 +12,7 @@ from transformer_cli.runs.files import is_export
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.members import MemberFiles, members_of
 from transformer_cli.runs.parents import forebears_saw
+from transformer_cli.runs.pretrained import PretrainedRun
 from transformer_cli.tasks.preparing import task_of
 from transformer_cli.text.preprocessor import Preprocessor
 
@@ -41,11 +42,18 @@ def open_translator(
         from transformer_cli.decoding.ctranslate2_backend import CTranslate2Backend
 
         backend = CTranslate2Backend(run, preprocessor, str(device), needs_logprobs)
+    elif isinstance(run, PretrainedRun):
+        from transformer_cli.pretrained.weights import pretrained_model
+
+        if step is not None:
+            raise InputError(f"`step` needs snapshots, and {run.path} is a pretrained model.")
+        model = pretrained_model(run.checkpoint).requires_grad_(False)
+        backend = _torch_backend([model], preprocessor, device)
     else:
-        from transformer_cli.runs.tensors import stored_model
+        from transformer_cli.runs.tensors import stored_models
 
         members = _usable_members(run) if member is None else [MemberFiles(run, member)]
-        models = [stored_model(files, preprocessor, step) for files in members]
+        models = stored_models(members, preprocessor, step)
         backend = _torch_backend(models, preprocessor, device)
 
     translator = Translator(backend, preprocessor, run.config, run.record.lengths, run.task)

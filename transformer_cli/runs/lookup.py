@@ -1,4 +1,4 @@
-"""What a MODEL argument stands for: a run folder, or the run that a config was trained into."""
+"""What a MODEL argument stands for: a run folder, a config's run, or a pretrained model."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,10 +9,12 @@ from pathlib import Path
 from transformer_cli.config.recipe import Recipe, find_config, no_such_config, read_recipe
 from transformer_cli.config.settings import settings_of, without_files
 from transformer_cli.errors import InputError, command_line
+from transformer_cli.pretrained.hub import is_pretrained
 from transformer_cli.runs.exports import open_export
 from transformer_cli.runs.files import CONFIG, RUNS, is_export, is_run
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.matching import WantedRun
+from transformer_cli.runs.pretrained import PretrainedRun
 from transformer_cli.runs.provenance import other_code, require_plugins
 
 LISTED_RUNS = 10
@@ -31,6 +33,8 @@ def names_a_folder(model: str) -> bool:
 
 def find_run(model: str, overrides: Sequence[str] = ()) -> tuple[Run, list[str]]:
     """The run, and what sets it apart from what its name would make one expect."""
+    if is_pretrained(model):
+        return PretrainedRun.find(model, overrides), []
     if names_a_folder(model):
         run, remarks = _named_run(Path(model), overrides)
     else:

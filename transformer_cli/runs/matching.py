@@ -62,7 +62,9 @@ class WantedRun:
         if difference := other_code(run.record) or self._other_data(run):
             return difference
         parent = run.record.parent
-        if (self.parent and self.parent.weights_digest) != (parent and parent.weights_digest):
+        is_named_by_config = not self.parent and "from" in self.settings  # compared as a setting
+        digests = self.parent and self.parent.weights_digest, parent and parent.weights_digest
+        if digests[0] != digests[1] and not is_named_by_config:
             return f"it was fine-tuned from {parent.folder}" if parent else "it has no parent"
         if differing := self._differing_keys(run):
             return f"it has {', '.join(_spelled(key, run) for key in differing)}"

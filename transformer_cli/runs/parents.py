@@ -9,17 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.settings import settings_of
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
+from transformer_cli.pretrained.checkpoint import Checkpoint
 from transformer_cli.runs.files import SKETCHES, digest_of, read_json
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.lookup import find_run
 from transformer_cli.runs.members import members_of
+from transformer_cli.runs.pretrained import PretrainedRun
 from transformer_cli.runs.provenance import other_code, require_plugins
 from transformer_cli.runs.record import Parent
 from transformer_cli.system.files import file_digest, write_atomically
-from transformer_cli.tasks.inheritance import Inheritance
+from transformer_cli.tasks.inheritance import RANK_KEY, Inheritance
 from transformer_cli.text.pairs import canonical
 
 if TYPE_CHECKING:
@@ -89,13 +92,38 @@ class ParentModel:
             for weights in member.parameters():
                 digest.update(weights.detach().cpu().numpy().tobytes())
         record = Parent(folder="a model in memory", weights_digest=digest.hexdigest())
+        if base := translator.config.base:
+            record = record.model_copy(update={"frozen_digest": Checkpoint.find(base).digest})
         settings = settings_of(translator.config)
         inheritance = Inheritance(settings, translator.preprocessor, translator.lengths)
         return cls(None, record, inheritance, sketches, lambda: members)
 
     @classmethod
+    def pretrained(cls, run: PretrainedRun) -> Self:
+        """It has no members: training builds them from the config's `from`."""
+        checkpoint = run.checkpoint
+        record = Parent(
+            folder=checkpoint.name,
+            revision=checkpoint.files.revision,
+            weights_digest=checkpoint.digest,
+            frozen_digest=checkpoint.digest,
+        )
+        settings = {key: value for key, value in run.settings.items() if key != RANK_KEY}
+        inheritance = Inheritance(settings, run.read_preprocessor(), run.record.lengths)
+        return cls(run.path, record, inheritance, [], members=list)
+
+    @classmethod
+    def of(cls, recipe: Recipe, given: str | None) -> Self | None:
+        """The one that is `given`, as by --from, or else the one that the recipe names."""
+        written = recipe.written.get("from")
+        name = given or (written.value if written else None)
+        return cls.find(name) if name else None
+
+    @classmethod
     def find(cls, model: str) -> Self:
         run, remarks = find_run(model)
+        if isinstance(run, PretrainedRun):
+            return cls.pretrained(run)
         run.require_weights("--from")
         if not run.record.result or not all(member.weights.is_file() for member in members_of(run)):
             message = f"--from needs finished weights. To finish {run.path}:"
@@ -105,18 +133,23 @@ class ParentModel:
         preprocessor = run.read_preprocessor()
 
         def members() -> "list[Transformer]":
-            from transformer_cli.runs.tensors import stored_model
+            from transformer_cli.runs.tensors import stored_models
 
-            return [stored_model(member, preprocessor) for member in members_of(run)]
+            return stored_models(members_of(run), preprocessor)
 
-        record = Parent(folder=str(run.path), weights_digest=_weights_digest(run))
+        record = Parent(
+            folder=str(run.path),
+            weights_digest=_weights_digest(run),
+            frozen_digest=run.record.parent.frozen_digest if run.record.parent else None,
+        )
         inheritance = Inheritance(run.settings, preprocessor, run.record.lengths)
         return cls(run.path, record, inheritance, _sketches_of(run), members, remarks)
 
 
 def forebears_saw(parent: Parent | None, sources: Sequence[str]) -> list[bool] | None:
     """Whether any of them was trained on each source. None if their data is not at hand."""
-    if not parent:
+    # What a pretrained model was trained on cannot be known, and is not held against its child.
+    if not parent or parent.weights_digest == parent.frozen_digest:
         return [False] * len(sources)
     try:
         run = Run.open(Path(parent.folder))

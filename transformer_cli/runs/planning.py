@@ -16,6 +16,7 @@ from transformer_cli.runs.folder import ADJUSTABLE_KEYS, LENGTH_KEYS, MECHANICAL
 from transformer_cli.runs.lookup import names_a_folder
 from transformer_cli.runs.matching import WantedRun
 from transformer_cli.runs.parents import ParentModel, Sketch, forebears_saw
+from transformer_cli.runs.pretrained import check_frozen_weights
 from transformer_cli.runs.provenance import other_code, require_plugins
 from transformer_cli.runs.record import Origin, Parent
 from transformer_cli.system.files import DECOMPRESSORS
@@ -103,6 +104,7 @@ def plan_new(
 
 def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
     run, finished = Run.open_to_train(folder), Run.open(folder)
+    check_frozen_weights(run)
     require_plugins(run.record, folder)
     if is_locked(folder):
         raise Busy(folder)

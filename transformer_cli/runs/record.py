@@ -1,6 +1,6 @@
 """The content of `run.json`. docs/runs.md describes the format."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field
 
@@ -21,6 +21,10 @@ class Origin(Stored):
     files_digest: str | None  # of the training and validation files
     vars: dict[str, str] = Field(default={})
 
+    @classmethod
+    def unknown(cls) -> Self:
+        return cls(config="", extends=None, written={}, overrides=[], given={}, files_digest=None)
+
 
 class Plugin(Stored):
     """A user's Python file that supplied a part. It is only ever named, never run, from here."""
@@ -31,10 +35,12 @@ class Plugin(Stored):
 
 
 class Parent(Stored):
-    """The run whose weights this one started from."""
+    """The run or the pretrained model whose weights this one started from."""
 
-    folder: str
+    folder: str  # or a name on the hub,
+    revision: str | None = None  # with its commit
     weights_digest: str
+    frozen_digest: str | None = None  # of the pretrained weights that it is, or stems from
     seen_examples: tuple[int, ...] = ()  # of the child's, those that a forebear may have learned
 
 

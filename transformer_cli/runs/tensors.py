@@ -5,6 +5,7 @@ They are fp32 safetensors, with a checksum and a note that says whose they are.
 
 import json
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,11 @@ from torch import Tensor
 from transformer_cli.errors import InputError
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.runs.members import MemberFiles
+from transformer_cli.runs.pretrained import check_frozen_weights
 from transformer_cli.system.files import write_atomically
 from transformer_cli.text.preprocessor import Preprocessor
 from transformer_cli.training.progress import Checkpoint, Progress
-from transformer_cli.training.weights import Tensors, model_with
+from transformer_cli.training.weights import Tensors, models_with
 
 METADATA_KEY = "transformer_cli"
 Note = dict[str, Any]
@@ -57,9 +59,16 @@ def load_checkpoint(member: MemberFiles) -> Checkpoint | None:
         raise InputError(f"{path} is not a checkpoint.") from None
 
 
-def stored_model(
-    member: MemberFiles, preprocessor: Preprocessor, step: int | None = None
-) -> Transformer:
+def stored_models(
+    members: Sequence[MemberFiles], preprocessor: Preprocessor, step: int | None = None
+) -> list[Transformer]:
+    run = members[0].run
+    check_frozen_weights(run)
+    weights = dict(_stored_weights(member, step) for member in members)
+    return models_with(weights, run.config, preprocessor, run.record.lengths)
+
+
+def _stored_weights(member: MemberFiles, step: int | None) -> tuple[str, Tensors]:
     """The kept weights, or a snapshot's. An unfinished run gives those of its last checkpoint."""
     run = member.run
     path = member.weights if step is None else member.existing_snapshot(step)
@@ -71,7 +80,7 @@ def stored_model(
     weights, _ = _load(member, path)
     if path == member.checkpoint:
         weights = Checkpoint(Progress(), weights).latest_weights
-    return model_with(weights, run.config, preprocessor, run.record.lengths, path)
+    return str(path), weights
 
 
 def _load(member: MemberFiles, path: Path) -> tuple[dict[str, Tensor], Note]:

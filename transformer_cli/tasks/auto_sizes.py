@@ -17,6 +17,7 @@ CHOSEN_KEYS = [
     *(key for key in size_tables.SENTENCES.rows if "." in key),
     *("model.d_ff", "model.tie_embeddings", "model.pointer", "model.neighbours"),
     *("train.epochs", "train.shortlist", "train.folds", "train.best_by", "train.eval_every"),
+    "train.lora_rank",
 ]
 DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
     "task.max_length": 512,  # a message or a log line, read as characters, must fit
@@ -103,6 +104,7 @@ def choose_sizes(
         "model.tie_embeddings": preprocessor.is_shared or preprocessor.is_prose,
         "model.neighbours": settings["model.pointer"],
         "train.shortlist": 0,
+        "train.lora_rank": 0,
         "train.warmup_steps": round(sizes["train.warmup_steps"]),
         "train.label_smoothing": round(sizes["train.label_smoothing"], 2),
     }
@@ -117,7 +119,9 @@ def choose_best_by(task: TextTask, preprocessor: Preprocessor, is_needed: bool) 
         return Choice({"train.best_by": "last"}, "choosing by a fold would flatter its score")
     if unseen < FEWEST_TO_CHOOSE_BY and not is_needed:
         return Choice({"train.best_by": "last"}, f"{unseen} unseen examples are too few to go by")
-    score = {"bpe": "chrf", "word": "wer"}.get(preprocessor.target.kind, "cer")
+    score = {"bpe": "chrf", "word": "wer", "pretrained": "loss"}.get(
+        preprocessor.target.kind, "cer"
+    )
     return Choice({"train.best_by": score}, "that score suits such targets")
 
 
@@ -125,6 +129,8 @@ def choose_eval_every(data: TrainingData, has_patience: bool) -> int:
     epoch = data.steps_per_epoch or data.steps
     if has_patience:
         return epoch
+    if data.config.base:  # with so large a model, a validation takes as long as many steps
+        return math.ceil(data.steps / math.ceil(data.steps / LONGEST_WAIT))
     if data.config.train.folds > 1:
         return math.ceil(data.steps / VALIDATIONS_WITH_FOLDS)
     return min(math.ceil(data.steps / VALIDATIONS), max(epoch, LONGEST_WAIT))

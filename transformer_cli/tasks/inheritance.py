@@ -10,6 +10,7 @@ from transformer_cli.text.preprocessor import Preprocessor
 
 FREE_MODEL_KEYS = ("model.dropout", "model.inner_dropout", "model.token_dropout")
 TOKEN_KEYS = ("task.source_tokenizer", "task.target_tokenizer", "task.vocab_size", "task.normalize")
+RANK_KEY = "train.lora_rank"
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,11 @@ class Inheritance:
     settings: Settings
     preprocessor: Preprocessor
     lengths: Lengths
+
+    @property
+    def base(self) -> str | None:
+        """The pretrained model that the parent is, or stems from."""
+        return self.settings.get("from")
 
     def fixed_settings(self, recipe: Recipe) -> Settings:
         """Those that the child must share. It is an error if its recipe says otherwise."""
@@ -27,6 +33,9 @@ class Inheritance:
                 "Text and generated tasks do not mix."
             )
         fixed = {key: value for key, value in self.settings.items() if _is_fixed(key)}
+        if self.base:  # its tokens are no setting, but any adapters are part of its shape
+            fixed = {key: value for key, value in fixed.items() if key not in TOKEN_KEYS}
+            fixed |= {key: value for key, value in self.settings.items() if key == RANK_KEY}
         typed = recipe.typed(recipe.written)
         written = {key: value for key, value in typed.items() if value != "auto"}
         for key, value in fixed.items():

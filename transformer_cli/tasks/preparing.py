@@ -47,6 +47,7 @@ def prepare(
         data = prepare_text(TextTask(config, at_hand=pairs), recipe, parent)
     else:
         data = SyntheticTask(config).prepare(recipe, parent)
+        data = replace(data, config=data.config.model_copy(update={"base": None}))
     return replace(data, lengths=parent.lengths_with(data.lengths)) if parent else data
 
 

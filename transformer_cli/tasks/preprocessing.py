@@ -124,13 +124,13 @@ def _completed(
         source = with_both_cases(source)
     target = source if preprocessor.is_shared else preprocessor.target
     # The rows as written have the letters of hidden names, and the made ones the shortest sources.
-    profiles = _profiles([*written, *rows] if preprocessor.is_prose else rows, columns)
+    profiles = profiles_of([*written, *rows] if preprocessor.is_prose else rows, columns)
     preprocessor = replace(preprocessor, source=source, target=target, profiles=profiles)
     if not preprocessor.copies:
         return preprocessor
     return replace(preprocessor, target_profile=learn_profile([row.target for row in rows]))
 
 
-def _profiles(rows: Sequence[Row], columns: InputColumns) -> list[Profile]:
+def profiles_of(rows: Sequence[Row], columns: InputColumns) -> list[Profile]:
     fields = (columns.texts_of(row.cells) for row in rows)
     return [learn_profile(texts) for texts in zip(*fields, strict=True)]

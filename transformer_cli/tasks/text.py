@@ -21,6 +21,8 @@ from transformer_cli.tasks.task import Digests, SplitName, Task, TrainingData
 from transformer_cli.tasks.text_batches import TextBatches
 from transformer_cli.text.pairs import canonical
 
+NO_FILE = "(unknown)"  # stands for the training file of a pretrained model
+
 
 @dataclass
 class TextTask(Task):
@@ -107,6 +109,20 @@ class TextTask(Task):
                 f"The sentences in {describe_split(split)} are not those that the run began "
                 "with. Restore them, or train into a new folder."
             )
+
+
+class PretrainedTask(TextTask):
+    """What a pretrained model was trained on is not at hand. It may be given data to score."""
+
+    @cached_property
+    def pairs(self) -> SplitRows:
+        raise InputError(
+            "A pretrained model comes without examples. Give sources and references, or "
+            "--set task.valid=FILE."
+        )
+
+    def files(self) -> dict[str, list[str]]:
+        return {split: paths for split, paths in super().files().items() if split != "train"}
 
 
 def nothing_fits(config: TextConfig) -> InputError:

@@ -10,7 +10,7 @@ from transformer_cli.text.hallucination import Hallucinator
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.preprocessor import Preprocessor
 
-FEWEST_TO_SORT = 300  # pairs; for the pointer, fewer are drawn at random
+FEWEST_TO_SORT = 300  # pairs; where they teach a rule, fewer are drawn at random
 
 
 def joins_pairs(config: Config, preprocessor: Preprocessor) -> bool:
@@ -26,7 +26,8 @@ class TextBatches:
     ) -> None:
         self._seed, self._share = config.seed_of(member), config.train.hallucination
         self.order: Epochs | RandomBatches
-        if config.model.pointer and len(pairs) < FEWEST_TO_SORT:
+        learns_a_rule = config.model.pointer or (config.base and not preprocessor.is_prose)
+        if learns_a_rule and len(pairs) < FEWEST_TO_SORT:
             self.order = RandomBatches(pairs, config.train, self._seed)
         else:
             self.order = Epochs(pairs, config.train, self._seed, joins_pairs(config, preprocessor))

@@ -13,9 +13,10 @@ from transformer_cli.data.corpus import complete_rows, is_complete
 from transformer_cli.data.examples import as_examples
 from transformer_cli.data.lengths import measure_lengths
 from transformer_cli.data.splits import read_scored_split
-from transformer_cli.tasks import auto_sizes
+from transformer_cli.errors import InputError
+from transformer_cli.tasks import auto_sizes, pretrained
 from transformer_cli.tasks.auto_tokens import choose_tokens
-from transformer_cli.tasks.inheritance import Inheritance
+from transformer_cli.tasks.inheritance import RANK_KEY, Inheritance
 from transformer_cli.tasks.preprocessing import (
     as_plain_text,
     extend_preprocessor,
@@ -27,6 +28,12 @@ from transformer_cli.tasks.text import TextTask, nothing_fits
 from transformer_cli.text.learning import training_rows
 from transformer_cli.text.pairs import Pair, Row, canonical
 from transformer_cli.text.preprocessor import Preprocessor
+from transformer_cli.text.pretrained_text import PretrainedPreprocessor
+
+LEARNED_TOKEN_KEYS = (
+    *("task.tokenizer", "task.source_tokenizer", "task.target_tokenizer"),
+    *("task.vocab_size", "task.augment"),
+)
 
 NO_ANSWER = "an empty side"  # why a row is dropped that is not filled in yet
 Encoded = dict[int, Pair]  # by the index of each row. The user's come first, and then made ones.
@@ -34,10 +41,7 @@ Encoded = dict[int, Pair]  # by the index of each row. The user's come first, an
 
 def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> TrainingData:
     """For a new model."""
-    settings = recipe.settings(auto_sizes.DEFAULTS)
-    if parent:
-        settings |= parent.fixed_settings(recipe)
-
+    settings = _first_settings(recipe, parent)
     choices = _choose_tokens_and_folds(task, settings, bool(parent))
     # The folds decide which rows are held out, so only now can the task divide them.
     task = TextTask(task.config, settings["train.folds"], at_hand=task.pairs)
@@ -49,16 +53,24 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
 
     given = task.corpus.training
     columns = input_columns(task.pairs, given)
-    if parent:
+    preprocessor: Preprocessor
+    if parent and isinstance(parent.preprocessor, PretrainedPreprocessor):
+        rows = given
+        preprocessor = pretrained.tuned_preprocessor(rows, columns, settings, parent.preprocessor)
+    elif parent:
         preprocessor, rows = extend_preprocessor(given, columns, settings, parent.preprocessor)
     else:
         preprocessor, rows = learn_preprocessor(given, columns, settings)
     encoded = _encode(task, rows, preprocessor)
 
-    sizes = auto_sizes.choose_sizes(settings, [*encoded.values()], preprocessor, bool(parent))
+    if settings["from"]:
+        sizes = pretrained.choose_tuning(settings, [*encoded.values()], preprocessor.is_prose)
+    else:
+        sizes = auto_sizes.choose_sizes(settings, [*encoded.values()], preprocessor, bool(parent))
     choices += _fill_in(sizes, settings)
     has_patience = "train.patience" in recipe.written and settings["train.patience"] > 0
-    best_by = auto_sizes.choose_best_by(task, preprocessor, bool(parent) or has_patience)
+    must_beat_parent = bool(parent) and not settings["from"]
+    best_by = auto_sizes.choose_best_by(task, preprocessor, must_beat_parent or has_patience)
     choices += _fill_in([best_by], settings)
     data = _training_data(task, config_from(settings, recipe.name), preprocessor, encoded)
 
@@ -74,8 +86,23 @@ def restore_text(task: TextTask, config: Config, preprocessor: Preprocessor) -> 
     """For a model that has begun. It is an error if the pairs are no longer the same."""
     task.check_unchanged()
     augment = task.config.augment and preprocessor.is_prose and preprocessor.columns.count == 1
-    rows = training_rows(task.corpus.training, preprocessor.rules, augment)
+    rows = task.corpus.training
+    if not config.base:
+        rows = training_rows(rows, preprocessor.rules, augment)
     return _training_data(task, config, preprocessor, _encode(task, rows, preprocessor))
+
+
+def _first_settings(recipe: Recipe, parent: Inheritance | None) -> Settings:
+    base = parent.base if parent else None
+    defaults = pretrained.tuning_defaults(recipe, parent) if parent and base else None
+    settings = recipe.settings(defaults or auto_sizes.DEFAULTS) | {"from": base}
+    written = recipe.typed(recipe.written)
+    for key in LEARNED_TOKEN_KEYS if base else ("task.prefix", RANK_KEY):
+        if written.get(key) not in (None, 0, "auto"):
+            need = "a model that learns its tokens" if base else "tuning a pretrained model"
+            advice = "Remove it." if base else "Give one, as in --from hf:google-t5/t5-small."
+            raise InputError(f"{recipe.written[key].origin}: {key} is only for {need}. {advice}")
+    return settings | parent.fixed_settings(recipe) if parent else settings
 
 
 def _choose_tokens_and_folds(task: TextTask, settings: Settings, has_parent: bool) -> list[Choice]:
@@ -83,6 +110,8 @@ def _choose_tokens_and_folds(task: TextTask, settings: Settings, has_parent: boo
     usable = as_plain_text(rows, input_columns(task.pairs, rows), task.config.max_length)
     if not usable:
         raise nothing_fits(task.config)
+    if settings["from"]:
+        return _fill_in(pretrained.choose_folds(settings, task, usable), settings)
     choices = _fill_in(choose_tokens(task.config, usable), settings)
     sources = len({canonical(row.source) for row in usable})
     folds = auto_sizes.choose_folds(settings, task.config, sources, has_parent)

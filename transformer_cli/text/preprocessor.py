@@ -160,6 +160,10 @@ class Preprocessor:
             return ["the output is unlike the training targets"]
         return []
 
+    def lost_text(self, line: Line, output: str) -> list[str]:
+        """A pretrained model's reason for doubt: what it could not read is not in its output."""
+        return []
+
     def stored(self) -> dict[str, Any]:
         parts = {
             "target": None if self.is_shared else self.target.stored(),
@@ -211,6 +215,10 @@ class Preprocessor:
             return output
         sentence = output.rstrip(".!? ")
         return " ".join([sentence, *lost]) + output[len(sentence) :]
+
+
+def checked_ids(tokenizer: Tokenizer, text: str, where: str) -> list[int]:
+    return _checked(_ids(tokenizer, text, where), where)
 
 
 def _ids(tokenizer: Tokenizer, text: str, where: str) -> list[int]:

@@ -6,19 +6,16 @@ T5 has no `í`, `{` or emoji. It reads each as <unk>, and where it copies one it
 
 import base64
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Any, Self
 
 import regex
 
-from transformer_cli.text.evidence import COMMON
 from transformer_cli.text.pairs import tidy
 from transformer_cli.text.tokenizers import RESERVED, UNKNOWN, Tokenizer
 
 SPACE = "▁"
-UNWRITABLE = "\ufffd"  # � stands where the model wrote <unk> and the source has nothing for it
 
 # Typed as they are: T5's blanks to fill in, and Marian's names of target languages.
 _WHOLE_TOKEN = regex.compile(r"(<extra_id_\d+>|>>\w+<<)")
@@ -66,42 +63,27 @@ class PretrainedPieces(Tokenizer):
 
     def lacking(self, text: str) -> list[str]:
         """The parts of a text that the model reads as <unk>."""
-        return [_unshifted(token) for token in self.split(text) if token not in self._ids]
+        return [_unshifted(token) for token in self.unknown_tokens(text)]
 
     def fill_unknowns(self, ids: Sequence[int], source: Sequence[str]) -> list[str]:
         """The output's tokens. Each <unk> becomes the unknown token of the source whose
         surroundings are most like its own, or the least used, or the first."""
         tokens = self.names(ids)
-        if UNKNOWN not in ids:
-            return tokens
         uses = {place: 0 for place, token in enumerate(source) if token not in self._ids}
+        if not uses:
+            return tokens
         surroundings = {place: _surroundings(source, place, uses) for place in uses}
         gaps = [place for place, token_id in enumerate(ids) if token_id == UNKNOWN]
         filled = list(tokens)
         for gap in gaps:
             around = _surroundings(tokens, gap, gaps)
             ranks = [(-_likeness(around, surroundings[p]), uses[p], p) for p in uses]
-            if not ranks:
-                filled[gap] = UNWRITABLE
-                continue
             *_, place = min(ranks)
             filled[gap] = source[place]
             uses[place] += 1
         return filled
 
-    def characters_to_add(self, pairs: Iterable[tuple[str, str]], source: Self) -> set[str]:
-        """Those that tuning cannot leave to <unk>: the ones that a target has without its source,
-        and the ones that many sources have without their targets."""
-        written: set[str] = set()
-        read: Counter[str] = Counter()
-        for source_text, target_text in pairs:
-            in_source = set("".join(source._unknown_tokens(source_text)))
-            in_target = set("".join(self._unknown_tokens(target_text)))
-            written |= in_target - in_source
-            read.update(in_source - in_target)
-        return written | {character for character, count in read.items() if count >= COMMON}
-
-    def _unknown_tokens(self, text: str) -> list[str]:
+    def unknown_tokens(self, text: str) -> list[str]:
         return [token for token in self.split(text) if token not in self._ids]
 
     def _pieces(self, text: str) -> list[str]:
@@ -127,7 +109,7 @@ def _unshifted(text: str) -> str:
 def _surroundings(tokens: Sequence[str], place: int, unknown: Iterable[int]) -> tuple[str, str]:
     """The text before a token, read backwards, and the text after it. All unknowns look alike."""
     near = range(max(0, place - 4), min(len(tokens), place + 5))
-    spelled = {n: UNWRITABLE if n in unknown else tokens[n].lower() for n in near}
+    spelled = {n: RESERVED[UNKNOWN] if n in unknown else tokens[n].lower() for n in near}
     before = "".join(text for n, text in spelled.items() if n < place)
     after = "".join(text for n, text in spelled.items() if n > place)
     return before[::-1] + SPACE, after + SPACE

@@ -38,21 +38,15 @@ class PretrainedPreprocessor(Preprocessor):
 
     def encode_source(self, text: str, where: str) -> Source:
         """Its `hidden` has each word that lost an accent, with the word that the model reads."""
-        fields, tags = self.columns.split(text, where)
-        typed = BETWEEN_COLUMNS.join([*map(tidy, fields), *tags])
-        typed = unicodedata.normalize("NFC", typed)
-        letters = self._plain_letters(self.source, typed)
-        respelled = {word: without_accents(word, letters) for word in words_with(letters, typed)}
-        read = tidy(f"{self.prefix} {without_accents(typed, letters)}")
+        read, respelled = self._as_read(text, where)
         return Source(checked_ids(self.source, read, where), read, respelled)
 
     def encode_target(self, text: str, source: Source, where: str) -> list[int]:
-        text = unicodedata.normalize("NFC", text)
-        plain = without_accents(text, self._plain_letters(self.target, text))
-        return checked_ids(self.target, plain, where)
+        return checked_ids(self.target, self._as_written(text), where)
 
     def encode_row(self, row: Row) -> Pair:
-        return self.encode_pair(row.source, row.target, f"{row.file}, line {row.line}")
+        source, _ = self._as_read(row.source, row.file)
+        return Pair(self.source.encode(source), self.target.encode(self._as_written(row.target)))
 
     def decode(self, ids: Iterable[int], source: Source) -> str:
         written = [index for index in ids if self.can_write(index, source)]
@@ -63,8 +57,6 @@ class PretrainedPreprocessor(Preprocessor):
         return index != UNKNOWN or UNKNOWN in source.ids
 
     def target_names(self, ids: Iterable[int], source: Source) -> list[str]:
-        if UNKNOWN not in source.ids:
-            return self.target.names(ids)
         return self.target.fill_unknowns([*ids], self.source.split(source.text))
 
     def as_read(self, source: Source) -> str:
@@ -86,8 +78,8 @@ class PretrainedPreprocessor(Preprocessor):
         if self.accents == "restored":  # a letter that training had is no surprise
             letters = self._plain_letters(self.source, " ".join(line.segments.texts))
             lacking += [c for c in sorted(letters) if self._is_new_to_training(c)]
-        lost = Counter(map(str.lower, lacking))
-        lost = {part for part, count in lost.items() if output.lower().count(part) < count}
+        counts = Counter(map(str.lower, lacking))
+        lost = {part for part, count in counts.items() if output.lower().count(part) < count}
         names = [excerpt(part) for part in dict.fromkeys(lacking) if part.lower() in lost]
         if not names:
             return []
@@ -112,6 +104,21 @@ class PretrainedPreprocessor(Preprocessor):
     def stored(self) -> dict[str, Any]:
         reading = {name: getattr(self, name) for name in ("prefix", "accents", "has_sentences")}
         return super().stored() | {"pretrained": reading}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return replace(super().from_stored(stored), **stored["pretrained"])
+
+    def _as_read(self, text: str, where: str) -> tuple[str, dict[str, str]]:
+        fields, tags = self.columns.split(text, where)
+        typed = unicodedata.normalize("NFC", BETWEEN_COLUMNS.join([*map(tidy, fields), *tags]))
+        letters = self._plain_letters(self.source, typed)
+        respelled = {word: without_accents(word, letters) for word in words_with(letters, typed)}
+        return tidy(f"{self.prefix} {without_accents(typed, letters)}"), respelled
+
+    def _as_written(self, target: str) -> str:
+        target = unicodedata.normalize("NFC", target)
+        return without_accents(target, self._plain_letters(self.target, target))
 
     def _characters_to_add(self, rows: Sequence[Row]) -> set[str]:
         """Those that cannot be left to copying: the ones that targets have without their sources,

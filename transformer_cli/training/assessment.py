@@ -17,7 +17,7 @@ from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.hardware import Machine
 from transformer_cli.training.progress import Checkpoint
 from transformer_cli.training.validation import translator_of
-from transformer_cli.training.weights import model_with
+from transformer_cli.training.weights import models_with
 
 LEAST_EXACT_PROSE = 0.25  # below this, sentences have many right translations, not one
 
@@ -26,8 +26,8 @@ def assess(
     data: TrainingData, machine: Machine, checkpoints: Sequence[Checkpoint], seconds: float
 ) -> Translator:
     """The members as one model, with its `result`."""
-    shape = (data.config, data.preprocessor, data.lengths)
-    models = [model_with(last.kept_weights, *shape, "A member") for last in checkpoints]
+    kept = {f"Member {number}": last.kept_weights for number, last in enumerate(checkpoints)}
+    models = models_with(kept, data.config, data.preprocessor, data.lengths)
     models = [model.to(machine.ranks.device) for model in models]
     translator = translator_of(data, models, optimize(*models))
 

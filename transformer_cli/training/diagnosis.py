@@ -71,6 +71,11 @@ def _cause(result: Result, data: TrainingData) -> str:
         return (
             "without the causal mask it learned to read the answer, which decoding cannot show it"
         )
+    if data.config.base:
+        return (
+            "the task is too far from what the pretrained model knows. Check the columns and "
+            "task.prefix, add pairs, or train without --from"
+        )
     is_copying = _is_copying(data)
     if is_copying and not data.config.model.pointer and data.given_pairs <= FEW_PAIRS:
         return (

@@ -15,7 +15,7 @@ from transformer_cli.text.tokenizers import UNKNOWN, Tokenizer
 from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.progress import Checkpoint, Progress
 from transformer_cli.training.trainer import Trainer
-from transformer_cli.training.weights import learned_tensors
+from transformer_cli.training.weights import base_model, copy_tensors, learned_tensors
 
 HANDICAP = 3.0  # on a new token's logit
 
@@ -23,12 +23,20 @@ HANDICAP = 3.0  # on a new token's logit
 def starts_from(
     parents: Sequence[Transformer], preprocessor: Preprocessor, data: TrainingData
 ) -> list[Checkpoint | None]:
-    """A first checkpoint for each member. `preprocessor` is that of the `parents`."""
+    """A first checkpoint for each member. `preprocessor` is that of the `parents`.
+
+    A pretrained model gives no `parents`: fresh adapters already stand beside its weights.
+    """
+    if not parents and not data.config.train.lora_rank:
+        parents, preprocessor = [base_model(data.config, data.preprocessor)], data.preprocessor
     starts: list[Checkpoint | None] = []
     for member in range(data.config.train.ensemble_size):
         trainer = Trainer(data, Ranks("cpu"), member=member)
-        parent = parents[member % len(parents)]
-        _take_over_weights(trainer.model, data.preprocessor, parent, preprocessor)
+        parent = parents[member % len(parents)] if parents else None
+        if parent and data.config.train.lora_rank:
+            copy_tensors(learned_tensors(parent), learned_tensors(trainer.model), "The parent")
+        elif parent:
+            _take_over_weights(trainer.model, data.preprocessor, parent, preprocessor)
         trainer.candidate.copy_(trainer.parameters.weights)
         starts.append(Checkpoint(Progress(is_pretrained=True), trainer.named_state))
     return starts

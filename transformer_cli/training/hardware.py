@@ -19,6 +19,7 @@ NARROWEST_FOR_BF16 = 128
 # A batch's tokens × d_model. Below this, waking a second thread costs more time than it saves.
 FEWEST_VALUES_TO_SHARE = 50_000
 BYTES_PER_PARAMETER = 50  # weights, gradients, the optimiser's state, and a copy for saving
+FROZEN_SHARE = 0.2  # of that, for a weight that is only read and cast
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,11 @@ def ready_machine(data: TrainingData, device: str | torch.device) -> Machine:
     ranks = Ranks(device)
     environment = set_up_hardware(data, ranks)
     parameters = count_parameters(data.config, data.preprocessor, data.lengths)
-    check_memory(parameters * data.config.train.ensemble_size)
+    train = data.config.train
+    if train.lora_rank:  # each process holds the frozen weights once
+        check_memory(int(parameters * FROZEN_SHARE * min(train.ensemble_size, cores_for(train))))
+    else:
+        check_memory(parameters * train.ensemble_size)
     ranks.connect()
     return Machine(ranks, environment, parameters)
 

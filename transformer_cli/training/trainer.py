@@ -55,7 +55,7 @@ class Trainer:
         self.model = fresh_model(data.config, data.preprocessor, data.lengths, member)
         self.model.to(ranks.device)
         for layer in (*self.model.encoder.layers, *self.model.decoder.layers):
-            layer.register_forward_hook(lambda _layer, _inputs, output: self._heed_stop(output))
+            layer.register_forward_hook(partial(_heed_stop, self.stop))
 
         self.tricks = optimize(self.model)
         self.lost_tricks = self.tricks.lost_in_decoding()
@@ -154,8 +154,9 @@ class Trainer:
         name = " ".join(map(str, [purpose, self.seed, *numbers]))
         return Random(name).getrandbits(63)
 
-    def _heed_stop(self, output: Tensor) -> None:
-        """After each layer, forwards and backwards, so that no step or search delays a stop."""
-        self.stop.check()
-        if isinstance(output, Tensor) and output.requires_grad:
-            output.register_hook(lambda _: self.stop.check())
+
+def _heed_stop(stop: Stop, _layer: object, _inputs: object, output: Tensor) -> None:
+    """After each layer, forwards and backwards, so that no step or search delays a stop."""
+    stop.check()
+    if isinstance(output, Tensor) and output.requires_grad:
+        output.register_hook(lambda _: stop.check())
