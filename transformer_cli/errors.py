@@ -69,7 +69,7 @@ def without_tricks(names: Sequence[str]) -> str:
     return f"This model runs as written, without {' or '.join(names)}, so it may be slower."
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0][:200]
 
 

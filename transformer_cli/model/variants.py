@@ -45,7 +45,7 @@ def vary(model: Transformer) -> None:
         if config.activation == "gated_gelu":
             layer.feed_forward = GatedFeedForward(config)
         if config.activation != "relu":
-            layer.feed_forward.activation = ACTIVATIONS[config.activation]  # type: ignore
+            layer.feed_forward.activation = ACTIVATIONS[config.activation]
     if not config.final_norm:
         model.set_submodule("encoder.norm", nn.Identity())
         model.set_submodule("decoder.norm", nn.Identity())

@@ -93,7 +93,7 @@ def choose_tuning(settings: Settings, pairs: Sequence[Pair], is_prose: bool) -> 
     width = mean(pair.width for pair in pairs)
     batch_tokens = min(32 * round(sizes["pairs in a batch"] * width / 32 + 0.5), MOST_BATCH_TOKENS)
     rate = T5_RATE if settings["model.norm_kind"] == "rms" else MARIAN_RATE
-    optimiser = {
+    optimiser: Settings = {
         "train.lr": ADAPTER_RATE if settings["train.lora_rank"] else rate,
         "train.muon_lr": float(f"{sizes['train.muon_lr']:.2g}"),
         "train.muon_momentum": round(sizes["train.muon_momentum"], 2),

@@ -51,7 +51,7 @@ class PretrainedPieces(Tokenizer):
 
     def split(self, text: str) -> list[str]:
         """A run of characters that the vocabulary lacks is one token, with its own spelling."""
-        tokens = []
+        tokens: list[str] = []
         for part in _WHOLE_TOKEN.split(unicodedata.normalize("NFC", text)):
             is_whole = part in self._ids and _WHOLE_TOKEN.fullmatch(part)
             tokens += [part] if is_whole else self._pieces(part)
