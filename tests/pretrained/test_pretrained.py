@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from hashlib import sha256
 from pathlib import Path
 from unittest import mock
 
@@ -10,21 +11,38 @@ import huggingface_hub
 import pytest
 import torch
 import transformers
-from helpers import CPU, number_pairs, randomized
+from helpers import (
+    CPU,
+    JSON,
+    largest_difference,
+    metrics_of,
+    nearly,
+    number_pairs,
+    randomized,
+    record_of,
+    sets,
+    stopped_after,
+    write_tsv,
+)
 from huggingface_hub import errors
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
+from transformer_cli import load, train
 from transformer_cli.data.batches import make_batch
+from transformer_cli.data.lengths import Lengths
+from transformer_cli.decoding.options import Search
 from transformer_cli.errors import CliError, InputError
+from transformer_cli.export import exporter
 from transformer_cli.fast.optimize import optimize
-from transformer_cli.model.lora import merge_adapters, with_adapters
+from transformer_cli.model.lora import with_adapters
 from transformer_cli.pretrained.checkpoint import Checkpoint
 from transformer_cli.pretrained.weights import pretrained_model
-from transformer_cli.text.pairs import Pair
-from transformer_cli.text.tokenizers import PAD, UNKNOWN, stored_tokenizer
+from transformer_cli.text.pairs import Pair, Row
+from transformer_cli.text.pretrained_text import PretrainedPreprocessor
+from transformer_cli.text.tokenizers import END, PAD, UNKNOWN, stored_tokenizer
 
 FAMILIES = ["t5", "flan", "marian"]
 PAIRS = number_pairs(200)
@@ -301,14 +319,37 @@ def test_a_copy_is_exact(pieces, text):
     assert filled(pieces, text, text) == text
 
 
-def test_an_unknown_with_nothing_to_stand_for_is_shown(pieces):
-    assert filled(pieces, "Martinez", "Martínez") == "Mart\ufffdnez"
+def tuned(pieces, *pairs):
+    return PretrainedPreprocessor(pieces, pieces).tuned_on([Row(*pair) for pair in pairs])
+
+
+def as_written(preprocessor, source, output):
+    """What comes out if the model writes `output`, and the reasons to doubt it."""
+    line = preprocessor.encode_line(source, "")
+    ids = preprocessor.encode_target(output, line.sources[0], "")
+    text = preprocessor.decode(ids, line.sources[0])
+    return text, preprocessor.lost_text(line, text)
+
+
+def test_what_does_not_come_through_is_marked(pieces):
+    untuned = PretrainedPreprocessor(pieces, pieces)
+    assert as_written(untuned, "a 😀 {b}", "{b} 😀") == ("{b} 😀", [])
+    assert "lacks 'í', '😀'," in as_written(untuned, "Díaz 😀 {", "Daz {")[1][0]
+    assert "lacks 'Š'," in as_written(tuned(pieces, ("a", "b")), "Šimon Li", "S. Li")[1][0]
+    assert not untuned.can_write(UNKNOWN, untuned.encode_source("Diaz", ""))
+
+
+def test_a_tuned_model_reads_plain_letters_and_accents_return(pieces):
+    keeps, drops = tuned(pieces, ("Li Díaz", "Díaz")), tuned(pieces, ("Li Díaz", "diaz"))
+    assert keeps.encode_source("Łódź", "").ids == pieces.encode("Lodz")
+    assert as_written(keeps, "Martínez in Łódź", "LODZ: Martinezs") == ("ŁÓDŹ: Martínezs", [])
+    assert as_written(drops, "Martínez", "martinez") == ("martinez", [])
 
 
 def test_characters_that_targets_write_get_tokens(saved, pieces):
-    pairs = [("Martínez", "{Martínez}"), ("nino", "niño"), ("Łx", "x"), *[("øx", "x")] * 10]
-    added = pieces.characters_to_add(pairs, pieces)
-    assert added == set("{}ñø")
+    pairs = [("Martínez", "{Martínez}"), ("nino", "niño"), ("Díaz", "DÍAZ")] * 3
+    added = tuned(pieces, *pairs, ("a", "€"), *[("жx", "x")] * 10).source.tokens[len(pieces) :]
+    assert added == sorted("{}ñж")
     wider = stored_tokenizer(pieces.with_tokens(added).stored())
     assert wider.lacking("{ñí😀}") == ["í😀"] and wider.decode(wider.encode("{niño}")) == "{niño}"
     checkpoint = Checkpoint.find(str(saved["t5"][0]))
@@ -335,6 +376,123 @@ def test_adapters(saved, family):
     optimize(model)
     gradients = torch.autograd.grad(model(*inputs)[..., 5].mean(), learning)
     torch.testing.assert_close(gradients, plain_gradients, atol=1e-5, rtol=1e-3)
-    merge_adapters(model)
-    torch.testing.assert_close(model(*inputs), adapted, atol=1e-4, rtol=0)
     assert base(*inputs).equal(before)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_greedy_outputs_are_those_of_generate(saved, family):
+    folder, reference = saved[family]
+    translator, checkpoint = load(folder, "cpu").translator, Checkpoint.find(str(folder))
+    rows, search = checkpoint.sides[0].rows, Search(max_length=8)
+    source = translator.preprocessor.encode_source(PAIRS[3][0], "")
+    [[found]] = translator.backend.search(translator.requests([source], search), search)
+    ids = torch.tensor([[rows[n] for n in [*source.ids, END]]])
+    never = {"suppress_tokens": [rows[PAD]], "forced_eos_token_id": None}
+    [expected] = reference.generate(ids, max_new_tokens=8, **never).tolist()
+    assert [rows[n] for n in found.ids] == expected[1 : len(found.ids) + 1] != []
+
+
+TUNE = ["train", "pairs.tsv", "--from", "t5", *JSON]
+BRIEFLY = sets("train.steps=6", "train.folds=1", "train.eval_examples=3", "task.prefix='say: '")
+
+
+@pytest.fixture
+def _pairs(monkeypatch):
+    """A random model never stops writing, so its outputs are kept short."""
+    write_tsv("pairs.tsv", [(source, f"{{{target}}}") for source, target in PAIRS[:8]])
+    monkeypatch.setattr(Lengths, "output_limit", lambda *_: 5)
+
+
+def test_every_command_takes_a_pretrained_model(cli, refused, t5, _pairs):
+    Path("one.txt").write_text("one\n")
+    files, prefix = ["--source", "one.txt", "--reference", "one.txt"], sets("task.prefix=a: ")
+    decoded = cli("decode", "t5", "a: one", *JSON).json
+    assert cli("decode", "t5", "one", *prefix, *JSON).json["logprob"] == decoded["logprob"]
+    assert cli("evaluate", "t5", *sets("task.valid=pairs.tsv"), *JSON).json["examples"] == 8
+    assert cli("score", "t5", *files, *JSON).json["logprob"] < 0
+    assert len(cli("inspect-attention", "t5", "one", *JSON).json["cross"]) == 2
+    assert len(cli("explain", "t5", "one", *JSON).json["heads"]) == 12
+    assert "buckets positions" in cli("inspect-model", "t5", "--positions").out
+    cli("inspect-masks", "t5", "--verify")
+    cli("report", "t5", "one")
+    page = Path("report.html").read_text("utf-8")
+    assert "It is a pretrained model" in page and str(Path.cwd()) not in page
+    assert cli("decode", "t5", "a: one", "--untrained", *JSON).json != decoded
+    assert "comes without examples" in refused("evaluate", "t5")
+    assert "cannot change model.heads" in refused("decode", "t5", "a", *sets("model.heads=1"))
+
+
+def test_a_tuned_run_holds_only_adapters(cli, refused, t5, _pairs):
+    cli(*TUNE, *BRIEFLY)
+    assert {name.rpartition(".")[2] for name in load_file("runs/pairs/model.safetensors")} == {
+        "down",
+        "up",
+    }
+    first, last = metrics_of("runs/pairs")
+    assert last["loss"] < first["loss"]
+    parent = record_of("runs/pairs")["parent"]
+    assert parent["weights_digest"] == sha256((t5 / "model.safetensors").read_bytes()).hexdigest()
+    assert cli("decode", "pairs.tsv", "Díaz", *JSON).json["read"] == ["say: Diaz"]
+
+    with stopped_after(3):  # the stored config names the parent
+        cli("train", "runs/pairs/config.yaml", "--out", "again", status=130)
+    cli("train", "--resume", "again")
+    assert largest_difference("runs/pairs", "again") == 0
+
+    cli("train", "pairs.tsv", "--from", "again", "--out", "child", *BRIEFLY[:-2])
+    assert metrics_of("child")[0]["loss"] == pytest.approx(last["loss"])
+    groups = cli("compare", "t5", "child", "--split", "valid", *JSON).lines
+    assert [group["folders"] for group in groups] == [["t5"], ["child"]]
+
+    content = (t5 / "model.safetensors").read_bytes()
+    (t5 / "model.safetensors").unlink()
+    (t5 / "model.safetensors").write_bytes(content[:-4] + bytes(4))
+    for command in [("decode", "child", "one"), ("train", "--resume", "again")]:
+        assert "adapters for other weights" in refused(*command)
+
+
+@pytest.mark.filterwarnings("ignore:This model has learned nothing")
+def test_members_share_the_frozen_weights(t5, _pairs):
+    model = train(PAIRS[:8], {"train.steps": 2, "train.threads": 1}, parent="t5", device="cpu")
+    model.save("saved")
+    for translator in (model.translator, load("saved").translator):
+        first, *others = [set(member.parameters()) for member in translator.backend.models("")]
+        frozen = {parameter for parameter in first if not parameter.requires_grad}
+        assert frozen and [member & first for member in others] == [frozen] * 3
+    assert model.decode(["one"])[0].confidence is not None
+
+
+def test_a_run_that_tunes_every_weight_stands_alone(cli, t5, _pairs):
+    cli(*TUNE, *BRIEFLY, "--out", "adapted")
+    cli(*TUNE, *BRIEFLY, *sets("train.lora_rank=0"))
+    first, last = metrics_of("runs/pairs")
+    assert last["loss"] < first["loss"] == pytest.approx(metrics_of("adapted")[0]["loss"])
+    shutil.rmtree(t5)
+    cli("decode", "runs/pairs", "one")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_an_export_stands_alone(cli, saved, family, _pairs, monkeypatch):
+    monkeypatch.setattr(exporter, "SAMPLES", 4)
+    shutil.copytree(saved[family][0], "t5")
+    cli(*TUNE, *BRIEFLY)
+    expected = [cli("decode", model, "one {", *JSON).json for model in ("runs/pairs", "t5")]
+    cli("export", "runs/pairs", "--to", "tuned")
+    cli("export", "t5", "--to", "untuned")
+    shutil.rmtree("t5")
+    for folder, line in zip(["tuned", "untuned"], expected, strict=True):
+        assert cli("decode", folder, "one {", *JSON).json == nearly(line, 1e-3)
+        assert str(Path.cwd()) not in Path(folder, "export.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (sets("task.prefix=a"), "task.prefix is only for tuning a pretrained model"),
+        (sets("train.lora_rank=2"), "train.lora_rank is only for tuning a pretrained model"),
+        (sets("from=t5", "task.tokenizer=char"), "only for a model that learns its tokens"),
+        (sets("from=t5", "model.heads=4"), "the parent has 2"),
+    ],
+)
+def test_settings_that_do_not_go_with_the_parent(refused, t5, _pairs, options, message):
+    assert message in refused("train", "pairs.tsv", *options)

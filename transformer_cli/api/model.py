@@ -21,6 +21,7 @@ from transformer_cli.evaluation.scoring import Evaluation, evaluate
 from transformer_cli.runs.claiming import is_taken
 from transformer_cli.runs.files import check_destination
 from transformer_cli.runs.folder import Run
+from transformer_cli.runs.pretrained import PretrainedRun
 from transformer_cli.text.pairs import Row
 from transformer_cli.views.notebook import displayed
 
@@ -63,6 +64,8 @@ class Model:
         if self.unsaved:
             self.unsaved.save(path)
             self.unsaved = None
+        elif isinstance(self.run, PretrainedRun):
+            raise InputError(f"{self.run.path} is no run to save. `load` finds it by that name.")
         elif self.run:
             shutil.copytree(self.run.path, path, dirs_exist_ok=True)
 

@@ -1,5 +1,6 @@
 """`compare` sets runs side by side, and `sweep` first trains them."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -12,9 +13,10 @@ from transformer_cli.config.recipe import read_recipe
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
 from transformer_cli.errors import InputError, WorkError, command_line
-from transformer_cli.experiments.compare import compare_runs, gather_runs
+from transformer_cli.experiments.compare import compare_runs, gather_runs, with_untuned
 from transformer_cli.experiments.splits import Decoding, on_split
 from transformer_cli.experiments.sweep import plan_sweep, run_points
+from transformer_cli.pretrained.hub import is_pretrained
 from transformer_cli.runs.files import RUNS
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.provenance import other_code
@@ -32,7 +34,9 @@ ComparisonFormatOption = Annotated[
 
 
 def compare(
-    paths: Annotated[list[Path], Argument(metavar="RUN", help="Runs, or folders of runs.")],
+    names: Annotated[
+        list[str], Argument(metavar="RUN", help="Runs, folders of runs, or pretrained models.")
+    ],
     metric: Annotated[
         Metric | None,
         Option(metavar="NAME", help=f"What the curves follow: {', '.join(get_args(Metric))}."),
@@ -53,7 +57,12 @@ def compare(
         raise InputError("--beam and --device are for --split. Without it, nothing is decoded.")
     if save:
         check_can_save(save)
-    runs = gather_runs(paths)
+    untuned = [name for name in dict.fromkeys(names) if is_pretrained(name)]
+    runs = gather_runs([Path(name) for name in names if name not in untuned])
+    if untuned and not (split and runs):
+        raise InputError(
+            f"{untuned[0]} has no scores or data. Give --split, and a run that has it."
+        )
     for run in runs:
         if not run.record.result:
             note(f"{run.path} is unfinished, so it has a curve but no scores.")
@@ -64,6 +73,10 @@ def compare(
     if split:
         counted = [run for run in finished if str(run.path) not in comparison.repeats]
         decodings = _decode_split(counted, split, search, device)
+        decodings |= {
+            name: _decode_like(counted[0], name, decodings, search, device) for name in untuned
+        }
+        comparison = with_untuned(comparison, untuned)
         comparison = on_split(comparison, split, search.beam, decodings)
     show_comparison(comparison, format)
     if save:
@@ -88,6 +101,17 @@ def _decode_split(
         outputs = decode_examples(model.load(device), examples[folder], search)
         decodings[folder] = Decoding(examples[folder], outputs, model.task.is_tokenized)
     return decodings
+
+
+def _decode_like(
+    run: Run, model: str, decodings: dict[str, Decoding], search: Search, device: str
+) -> Decoding:
+    """A pretrained model, on that run's examples and with its prefix."""
+    prefix = json.dumps(run.settings.get("task.prefix", ""), ensure_ascii=False)
+    translator = choose_model(model, [f"task.prefix={prefix}"]).load(device)
+    decoding = decodings[str(run.path)]
+    examples = [example._replace(member=None) for example in decoding.examples]
+    return decoding._replace(outputs=decode_examples(translator, examples, search))
 
 
 def sweep(

@@ -118,9 +118,7 @@ def batches_by_length(
     for index in sorted(range(len(widths)), key=widths.__getitem__):
         size, width = len(batch) + 1, widths[index]
         is_too_large = (
-            size > most
-            or size * width**2 > MOST_ATTENTION_CELLS
-            or size * beam * width > tokens
+            size > most or size * width**2 > MOST_ATTENTION_CELLS or size * beam * width > tokens
         )
         if batch and is_too_large:
             yield batch

@@ -4,7 +4,7 @@ import json
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -98,6 +98,13 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
     return Comparison(groups, metric, [*columns, "loss", "train_seconds"], incomparable, repeats)
 
 
+def with_untuned(comparison: Comparison, names: Sequence[str]) -> Comparison:
+    """Pretrained models come first, so that the runs are tested against one of them."""
+    untrained = {"train_seconds": statistic([0.0])}
+    groups = [Group({}, [f"{name}, untuned"], [name], [0], untrained, curve={}) for name in names]
+    return replace(comparison, groups=groups + comparison.groups)
+
+
 def _grouped(runs: Sequence[Run]) -> tuple[list[list[Run]], dict[str, str]]:
     """The runs of each treatment, in order of seed, and those that only repeat another."""
     by_treatment: dict[str, dict[int, Run]] = defaultdict(dict)
@@ -121,8 +128,9 @@ def _treatment(run: Run) -> Settings:
     precisions = {period.environment.precision for period in record.periods}
     settings["train.precision"] = "+".join(sorted(precisions))
     settings["model_code"] = describe_edits(record.model_edits)
-    if record.parent:
-        settings["from"] = record.parent.weights_digest[:6]
+    if parent := record.parent:
+        digest = parent.weights_digest[:6]
+        settings["from"] = f"{parent.folder} ({digest})" if parent.revision else digest
     if record.plugins:
         settings["plugins"] = ", ".join(f"{p.part} ({p.digest[:6]})" for p in record.plugins)
     if digests := record.data_digests:

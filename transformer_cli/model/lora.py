@@ -63,9 +63,3 @@ def adapter_weights(model: nn.Module) -> dict[str, Tensor]:
     return dict(
         named for name, part in adapted for named in part.named_parameters(name, recurse=False)
     )
-
-
-def merge_adapters(model: Transformer) -> None:
-    for name, part in list(model.named_modules()):
-        if isinstance(part, Adapted):
-            model.set_submodule(name, part.merged())

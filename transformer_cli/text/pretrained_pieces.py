@@ -16,6 +16,7 @@ from transformer_cli.text.pairs import tidy
 from transformer_cli.text.tokenizers import RESERVED, UNKNOWN, Tokenizer
 
 SPACE = "▁"
+REUSE_COST = 2  # in matching characters: a source's token is seldom copied twice
 
 # Typed as they are: T5's blanks to fill in, and Marian's names of target languages.
 _WHOLE_TOKEN = regex.compile(r"(<extra_id_\d+>|>>\w+<<)")
@@ -67,7 +68,7 @@ class PretrainedPieces(Tokenizer):
 
     def fill_unknowns(self, ids: Sequence[int], source: Sequence[str]) -> list[str]:
         """The output's tokens. Each <unk> becomes the unknown token of the source whose
-        surroundings are most like its own, or the least used, or the first."""
+        surroundings are most like its own, or else the first."""
         tokens = self.names(ids)
         uses = {place: 0 for place, token in enumerate(source) if token not in self._ids}
         if not uses:
@@ -77,8 +78,8 @@ class PretrainedPieces(Tokenizer):
         filled = list(tokens)
         for gap in gaps:
             around = _surroundings(tokens, gap, gaps)
-            ranks = [(-_likeness(around, surroundings[p]), uses[p], p) for p in uses]
-            *_, place = min(ranks)
+            fits = {p: _likeness(around, surroundings[p]) - REUSE_COST * uses[p] for p in uses}
+            place = max(fits, key=fits.__getitem__)
             filled[gap] = source[place]
             uses[place] += 1
         return filled
@@ -109,7 +110,7 @@ def _unshifted(text: str) -> str:
 def _surroundings(tokens: Sequence[str], place: int, unknown: Iterable[int]) -> tuple[str, str]:
     """The text before a token, read backwards, and the text after it. All unknowns look alike."""
     near = range(max(0, place - 4), min(len(tokens), place + 5))
-    spelled = {n: RESERVED[UNKNOWN] if n in unknown else tokens[n].lower() for n in near}
+    spelled = {n: "\0" if n in unknown else tokens[n].lower() for n in near}
     before = "".join(text for n, text in spelled.items() if n < place)
     after = "".join(text for n, text in spelled.items() if n > place)
     return before[::-1] + SPACE, after + SPACE

@@ -15,6 +15,7 @@ TALLEST_COLUMN_LABEL = 8
 MOST_CELLS_A_SIDE = 128
 CELL = 2
 GAP = 3
+WORD = 3  # characters; labels that are longer on average are words
 
 Cell = tuple[str, str]  # one or two characters, and their style
 
@@ -80,7 +81,9 @@ def _blocks(grid: Grid, width: int) -> Iterator[list[Text]]:
             lines.append(line)
         return lines
 
-    sizes = [max(CELL, cell_len(column) + 1) for column in columns]
+    # Among the wide columns of words, a narrow one would seem to be part of the next.
+    are_words = sum(map(cell_len, columns)) > WORD * len(columns)
+    sizes = [max(CELL + are_words, cell_len(column) + 1) for column in columns]
     if sum(sizes) <= room:
         yield block(grid.title, [columns], sizes, 0)
         return

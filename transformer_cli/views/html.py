@@ -59,7 +59,7 @@ def fragment(macro: str, *arguments: Any) -> str:
 
 def report_page(report: "Report", title: str) -> str:
     translator, run = report.translator, report.translator.run
-    config, rows = translator.config, read_metrics(run) if run else []
+    config, rows = translator.config, read_metrics(run) if run and not run.is_untuned else []
     result = run.record.result if run else None
     names = result.telling_scores if result else ["exact_match"]
     # Whoever gets the report has no use for the folders of the machine that made it.
