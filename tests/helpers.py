@@ -30,7 +30,7 @@ PYTHON = str(WARM_FOLDER / "python") if sys.platform == "linux" else sys.executa
 PROGRAM = [PYTHON, "-m", "transformer_cli"]
 JSON = ["--format", "json"]
 CPU = torch.device("cpu")
-SCHEMES = ["sinusoidal", "learned", "rotary", "relative", "none"]
+SCHEMES = ["sinusoidal", "learned", "rotary", "relative", "buckets", "none"]
 ABLATIONS = ["model.norm=post", "model.norm=none"] + [
     f"model.{part}=false"
     for part in ("residuals", "scale_attention", "scale_embeddings", "causal_mask", "padding_mask")

@@ -320,7 +320,7 @@ def test_a_copy_is_exact(pieces, text):
 
 
 def tuned(pieces, *pairs):
-    return PretrainedPreprocessor(pieces, pieces).tuned_on([Row(*pair) for pair in pairs])
+    return PretrainedPreprocessor(pieces, pieces).tuned_on([Row((a,), b) for a, b in pairs])
 
 
 def as_written(preprocessor, source, output):
@@ -334,7 +334,7 @@ def as_written(preprocessor, source, output):
 def test_what_does_not_come_through_is_marked(pieces):
     untuned = PretrainedPreprocessor(pieces, pieces)
     assert as_written(untuned, "a 😀 {b}", "{b} 😀") == ("{b} 😀", [])
-    assert "lacks 'í', '😀'," in as_written(untuned, "Díaz 😀 {", "Daz {")[1][0]
+    assert "lacks 'í', '😀'," in as_written(untuned, "Díaz 😀 a{", "Daz a{")[1][0]
     assert "lacks 'Š'," in as_written(tuned(pieces, ("a", "b")), "Šimon Li", "S. Li")[1][0]
     assert not untuned.can_write(UNKNOWN, untuned.encode_source("Diaz", ""))
 

@@ -20,6 +20,7 @@ def run_commands(page, cli, shorten=()):
     lines = [
         line for block in code_blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()
     ]
+    lines = [line for line in lines if "t5" not in line]  # those need a download
     outputs = []
     for program, command, *rest in (shlex.split(line, comments=True) for line in lines):
         assert program == "transformer-cli"
