@@ -34,7 +34,8 @@ Outcome = tuple[float, bool]  # an output's confidence, and whether it was right
 def trained_on(pairs: Sequence[Pair]) -> Iterator[Model]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "pairs.tsv")
-        path.write_text("".join("\t".join(pair) + "\n" for pair in pairs), "utf-8")
+        rows = [(*inputs, target or "(blank)") for *inputs, target in pairs]
+        path.write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
         columns = {"task.train.columns": [[1, 2], 3]} if len(pairs[0]) == 3 else {}
         yield train(path, columns, out=Path(folder, "run"))
 

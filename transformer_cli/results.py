@@ -32,10 +32,11 @@ class Scores(Stored):
 
 
 class Baselines(Stored):
-    """The exact match of two methods that need no model."""
+    """The exact match of methods that need no model."""
 
     unchanged: float  # return the source
     lookup: float | None  # return its commonest training target; None if that data is gone
+    nothing: float = 0.0  # always answer with an empty text
 
 
 class Calibration(Stored):

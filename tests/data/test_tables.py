@@ -131,9 +131,9 @@ def test_our_decimal_commas_leave_no_doubt_of_the_delimiter():
     assert read("a.csv", "a;b;b;0,9;\nc;d;d;1,0;\n", columns=(1, 2)) == [("a", "b"), ("c", "d")]
 
 
-def test_a_line_without_a_tab_is_a_pair_with_an_empty_side():
+def test_a_line_without_a_tab_has_no_answer_yet():
     Path("a.tsv").write_text("a\tb\nc\nd\te\nf\tg\n")
-    assert [row.line for row in data_of("a.tsv").dropped["an empty side"]] == [2]
+    assert "1 row has no answer yet, first on line 2" in data_of("a.tsv").notes[0]
 
 
 def test_json_files_are_read_in_one_direction():

@@ -71,10 +71,10 @@ def test_pairs_are_dropped_together(cli):
     report = cli("train", config, *sets(*options), "--dry-run", "--format", "json").json
     assert report["pairs_kept"] == 1
     assert [(d["count"], d["first_lines"]) for d in report["pairs_dropped"]] == [
-        (2, [2, 3]),
+        (1, [2]),
         (1, [4]),
     ]
-    assert "lines 2, 3" in cli("train", config, "--dry-run").out
+    assert "no answer yet, first on line 3" in cli("train", config, "--dry-run").out
     assert not Path("runs").exists()
 
 

@@ -26,7 +26,7 @@ from transformer_cli.runs.planning import plan_new, recipe_to_train
 from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import Stop
 from transformer_cli.tasks.dry_run import dropped_pairs
-from transformer_cli.tasks.text_data import NO_ANSWER
+from transformer_cli.tasks.text_data import NO_SOURCE
 from transformer_cli.training.diagnosis import diagnose
 from transformer_cli.training.progress import Observer
 from transformer_cli.views.dry_run import describe_dropped
@@ -81,7 +81,7 @@ def train(
         recipe = _recipe_for_pairs(pairs, folder, options)
     plan = plan_new(recipe, folder, _parent_model(recipe, parent), pairs)
     for dropped in dropped_pairs(plan.data):
-        if dropped.reason != NO_ANSWER:
+        if dropped.reason != NO_SOURCE:
             warnings.warn(f"Dropped {describe_dropped(dropped)}.", stacklevel=2)
 
     with closing(plan.workers(device)) as workers:

@@ -11,7 +11,7 @@ from transformer_cli.api.inputs import is_frame, lines_from
 from transformer_cli.config.reading import Setting
 from transformer_cli.config.recipe import typed_value
 from transformer_cli.config.schema import KEYS, Config
-from transformer_cli.data.examples import Example, as_examples
+from transformer_cli.data.examples import Example, answer_in, as_examples, with_empty_answers
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
 from transformer_cli.decoding.tables import InputTable, TableSummary
@@ -189,7 +189,8 @@ class Model:
         inputs, targets = self._lines(sources, "sources"), lines_from(references, "references")
         if len(inputs) != len(targets):
             raise InputError(f"`sources` has {len(inputs)} texts, and `references` {len(targets)}.")
-        return list(zip(inputs, targets, strict=True))
+        answers = [answer_in(target, self.config.task.blank) for target in targets]
+        return list(zip(inputs, answers, strict=True))
 
     def _examples(self, sources: Any, references: Any) -> list[Example]:
         """A source's reference may be a list of several."""
@@ -203,7 +204,7 @@ class Model:
             for index, (source, _) in enumerate(self._pairs(sources, references))
             for target in lines_from(several[index], f"references[{index}]")
         ]
-        return as_examples(rows)
+        return as_examples(with_empty_answers(rows, self.config.task.blank))
 
     def _one_line(self, text: object, target: object, features: str) -> str:
         if not isinstance(text, str) or not isinstance(target, str | None) or not text.strip():

@@ -22,7 +22,7 @@ from transformer_cli.cli.options import (
     WithoutHeads,
     with_model_options,
 )
-from transformer_cli.data.examples import Example
+from transformer_cli.data.examples import Example, answer_in
 from transformer_cli.data.readers import check_aligned
 from transformer_cli.data.splits import read_examples
 from transformer_cli.decoding.options import Search
@@ -98,7 +98,7 @@ def evaluate(
     split = split or "valid"
     if source and reference:
         what = str(source)
-        examples = read_examples(source, reference)[:samples]
+        examples = read_examples(source, reference, chosen.settings.get("task.blank"))[:samples]
     elif lengths is not None:
         what, examples = "generated sequences", []
         for length in _lengths(lengths):
@@ -178,7 +178,8 @@ def score(
 
     from transformer_cli.evaluation.likelihood import score_pairs
 
-    pairs = zip_longest(read_lines(source), read_lines(reference))
+    answers = (answer_in(line, translator.config.task.blank) for line in read_lines(reference))
+    pairs = zip_longest(read_lines(source), answers)
     first = 1  # the number of the window's first line
     with progress_bar(total, "line") as bar:
         while window := list(islice(pairs, WINDOW)):

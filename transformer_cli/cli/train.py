@@ -145,7 +145,7 @@ def _train(plan: Plan, device: str, format: Format, tensorboard: bool) -> None:
         show_summary(run, run.record.result)
         examples = plan.data.scored[:SHOWN_EXAMPLES]
         if suspects:
-            show_suspects(suspects)
+            show_suspects(suspects, run.config.task.blank)
         else:
             decoded = decode_examples(translator, examples, Search())
             show_decoded(decoded, [example.references for example in examples], "table")

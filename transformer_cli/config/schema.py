@@ -5,7 +5,7 @@ with which such a run behaves as it did.
 """
 
 from dataclasses import fields
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -47,6 +47,7 @@ class SyntheticConfig(Section):
     min_length: Length = 1
     max_length: Length = 10
     held_out: bool | Auto = "auto"
+    blank: ClassVar[None] = None  # only text has a word for the empty answer
 
     @model_validator(mode="after")
     def _lengths_are_in_order(self) -> Self:
@@ -103,6 +104,7 @@ class TextConfig(Section):
     valid: Split | None = None
     test: Split | None = None
     held_out: bool | Auto = "auto"
+    blank: str | None = None  # the target that means nothing
     tokenizer: TokenKind = "auto"
     source_tokenizer: TokenKind = "auto"
     target_tokenizer: TokenKind = "auto"

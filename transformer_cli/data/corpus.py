@@ -9,7 +9,7 @@ from functools import cached_property
 
 from transformer_cli import limits
 from transformer_cli.config.schema import TextConfig
-from transformer_cli.data.examples import Example, as_examples
+from transformer_cli.data.examples import Example, as_examples, with_empty_answers
 from transformer_cli.data.readers import SplitRows
 from transformer_cli.data.splits import describe_split, read_scored_split
 from transformer_cli.errors import InputError
@@ -67,7 +67,9 @@ def is_complete(row: Row) -> bool:
 
 
 def complete_rows(pairs: SplitRows, task: TextConfig) -> list[Row]:
-    if rows := [row for row in pairs.rows if is_complete(row)]:
+    """From here on, an empty target means that the right answer is nothing."""
+    rows = with_empty_answers(filter(is_complete, pairs.rows), task.blank)
+    if any(row.target for row in rows):
         return rows
     raise InputError(f"{describe_split(task.train)} has no pair with text on both sides.")
 

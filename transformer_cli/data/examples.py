@@ -19,6 +19,15 @@ class Example(NamedTuple):
         return f"{self.file}, line {self.line}" if self.file else "an example"
 
 
+def answer_in(cell: str, blank: str | None) -> str:
+    """An empty cell is not filled in yet, so an empty answer is written as `task.blank`."""
+    return "" if blank and cell.strip().casefold() == blank.casefold() else cell
+
+
+def with_empty_answers(rows: Iterable[Row], blank: str | None) -> list[Row]:
+    return [row if answer_in(row.target, blank) else row._replace(target="") for row in rows]
+
+
 def as_examples(rows: Iterable[Row]) -> list[Example]:
     """In a table, rows that share a source are one example. In aligned files, each line is."""
     groups: dict[object, list[Row]] = {}

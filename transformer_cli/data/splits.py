@@ -9,7 +9,7 @@ from pathlib import Path
 from transformer_cli.config.schema import LAYOUT_KEYS, Layout, Split, TextConfig
 from transformer_cli.config.shipped import data_path
 from transformer_cli.data.datasets import fetch_command_for
-from transformer_cli.data.examples import Example, as_examples
+from transformer_cli.data.examples import Example, as_examples, with_empty_answers
 from transformer_cli.data.readers import SplitRows, read_aligned, read_columns
 from transformer_cli.errors import InputError
 from transformer_cli.system.files import file_digest
@@ -44,11 +44,11 @@ def read_scored_split(task: TextConfig, name: str, like: SplitRows | None) -> li
     rows = [row for row in read_split(split, name, like).rows if (row.source + row.target).strip()]
     if not rows:
         raise InputError(f"{describe_split(split)} holds no sentence pairs.")
-    return rows
+    return with_empty_answers(rows, task.blank)
 
 
-def read_examples(source: Path, references: Sequence[Path]) -> list[Example]:
-    if examples := as_examples(read_aligned(source, references)):
+def read_examples(source: Path, references: Sequence[Path], blank: str | None) -> list[Example]:
+    if examples := as_examples(with_empty_answers(read_aligned(source, references), blank)):
         return examples
     raise InputError(f"{source} holds no sentence pairs.")
 

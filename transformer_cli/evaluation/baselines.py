@@ -22,18 +22,22 @@ def interval(share: float, count: int) -> list[float]:
 
 def baselines_of(examples: Sequence[Example], task: Task) -> Baselines:
     unchanged = [example.source.partition("\t")[0] for example in examples]  # its first column
+    baselines = Baselines(
+        unchanged=_exact_match(unchanged, examples),
+        lookup=None,
+        nothing=_exact_match([""] * len(examples), examples),
+    )
     try:
         known = task.commonest_targets()
     except InputError:
-        return Baselines(unchanged=_exact_match(unchanged, examples), lookup=None)
+        return baselines
     # An example that stands for a fold must not be looked up in itself.
     looked_up = [
         known.get(canonical(example.source), source) if example.member is None else source
         for example, source in zip(examples, unchanged, strict=True)
     ]
-    return Baselines(
-        unchanged=_exact_match(unchanged, examples), lookup=_exact_match(looked_up, examples)
-    )
+    baselines.lookup = _exact_match(looked_up, examples)
+    return baselines
 
 
 def _exact_match(outputs: Sequence[str], examples: Sequence[Example]) -> float:

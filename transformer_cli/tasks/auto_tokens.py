@@ -41,8 +41,9 @@ class Kind(NamedTuple):
 
 
 def choose_tokens(task: TextConfig, rows: Sequence[Row]) -> Iterator[Choice]:
-    sample = evenly_spaced(rows, SAMPLE)
-    gain = copying_gain(evenly_spaced(rows, FEW_PAIRS // 4))
+    with_text = [row for row in rows if row.target]  # an empty answer is of no kind
+    sample = evenly_spaced(with_text, SAMPLE)
+    gain = copying_gain(evenly_spaced(with_text, FEW_PAIRS // 4))
     is_rewrite = gain > MUCH_COPYING and len({row.source for row in rows}) <= FEW_PAIRS
     # A few targets that all stand in their sources are copies, and the next may be another.
     is_extraction = is_rewrite and all(row.target.lower() in row.source.lower() for row in sample)
@@ -141,7 +142,7 @@ def _are_few_symbols(counts: Counter[str], are_letters: bool) -> bool:
 
 def _has_private_word(texts: Sequence[str]) -> bool:
     """One of so few pairs that it may be a secret. A rare phoneme among others is none."""
-    counts = Counter(word for text in texts for word in set(text.split(" ")))
+    counts = Counter(word for text in texts for word in set(text.split(" ")) - {""})
     rare = [word for word, count in counts.items() if count < FEWEST_TO_STORE]
     if _are_letters(texts) and median(text.count(" ") for text in texts) > 0:
         return any(len(LETTER_OR_DIGIT.findall(word)) > LONGEST_PHONEME for word in rare)

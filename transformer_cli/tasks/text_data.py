@@ -5,6 +5,7 @@ Each step needs the one before it: the kind of token, the folds, the vocabulary,
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.schema import Config
@@ -35,7 +36,7 @@ LEARNED_TOKEN_KEYS = (
     *("task.vocab_size", "task.augment"),
 )
 
-NO_ANSWER = "an empty side"  # why a row is dropped that is not filled in yet
+NO_SOURCE = "an empty source"  # why a row is dropped that has only a target
 Encoded = dict[int, Pair]  # by the index of each row. The user's come first, and then made ones.
 
 
@@ -108,7 +109,7 @@ def _first_settings(recipe: Recipe, parent: Inheritance | None) -> Settings:
 def _choose_tokens_and_folds(task: TextTask, settings: Settings, has_parent: bool) -> list[Choice]:
     rows = complete_rows(task.pairs, task.config)
     usable = as_plain_text(rows, input_columns(task.pairs, rows), task.config.max_length)
-    if not usable:
+    if not any(row.target for row in usable):
         raise nothing_fits(task.config)
     if settings["from"]:
         return _fill_in(pretrained.choose_folds(settings, task, usable), settings)
@@ -144,10 +145,10 @@ def _training_data(
         folds = [corpus.fold_of.get(canonical(given[index].source)) for index in encoded]
 
     too_long = [row for index, row in enumerate(given) if index not in encoded]
-    incomplete = [row for row in task.pairs.rows if not is_complete(row)]
+    no_source = [row for row in task.pairs.rows if row.target.strip() and not row.source.strip()]
     # Leaving the hard rows out of the score would flatter it.
     scored = ", but still scored" if task.folds > 1 or not corpus.held_out else ""
-    dropped = {NO_ANSWER: incomplete, f"longer than task.max_length{scored}": too_long}
+    dropped = {NO_SOURCE: no_source, f"longer than task.max_length{scored}": too_long}
     data = TrainingData(
         task,
         config,
@@ -161,11 +162,21 @@ def _training_data(
         digests=corpus.digests,
         first_row=next(filter(is_complete, task.pairs.rows)),
         dropped={reason: rows for reason, rows in dropped.items() if rows},
-        notes=task.pairs.notes,
+        notes=[*task.pairs.notes, *_notes_on_unanswered(task)],
     )
     # A sentence past the limit is met now, not after an epoch.
     data.encoded([*data.validation_of(0), *data.valid_split])
     return replace(data, steps_per_epoch=len(task.batches(data, 0).order))
+
+
+def _notes_on_unanswered(task: TextTask) -> list[str]:
+    rows = [row for row in task.pairs.rows if row.source.strip() and not row.target.strip()]
+    if not rows:
+        return []
+    count = "1 row has" if len(rows) == 1 else f"{len(rows):,} rows have"
+    note = f"{count} no answer yet, first on line {rows[0].line} of {Path(rows[0].file).name}."
+    blank = task.config.blank
+    return [f"{note} Where the right answer is nothing, write {blank}." if blank else note]
 
 
 def _fill_in(choices: Iterable[Choice], settings: Settings) -> list[Choice]:

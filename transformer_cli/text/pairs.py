@@ -11,7 +11,7 @@ class Row(NamedTuple):
     """A pair as a file holds it."""
 
     cells: tuple[str, ...]  # one for each input column; any tags come last
-    target: str  # empty if it is not filled in yet
+    target: str  # empty if it is not filled in yet; in a corpus, if the answer is nothing
     line: int = 0
     file: str = ""
     is_aligned: bool = False  # from two files that match line by line, and not from a table

@@ -38,9 +38,9 @@ def count_translations(rows: Sequence[Row]) -> int:
     It is 0 unless most pairs are so. Such targets say all that their sources say, so whatever
     cannot be translated belongs in the output too.
     """
-    if has_labels(rows):
-        return 0
     usual_ratio = median(map(_length_ratio, rows))
+    if has_labels(rows) or not usual_ratio:
+        return 0
     count = 0
     for row in rows:
         lengths_match = 2 / 3 < _length_ratio(row) / usual_ratio < 3 / 2
@@ -50,7 +50,8 @@ def count_translations(rows: Sequence[Row]) -> int:
 
 def is_respelling(rows: Sequence[Row]) -> bool:
     """Whether targets follow their sources letter by letter, in the same script or in another."""
-    return keeps_letters(rows) or _length_spread(rows) < 0.04
+    rows = [row for row in rows if row.target]
+    return bool(rows) and (keeps_letters(rows) or _length_spread(rows) < 0.04)
 
 
 def keeps_letters(rows: Sequence[Row]) -> bool:
@@ -59,7 +60,8 @@ def keeps_letters(rows: Sequence[Row]) -> bool:
     def kept_share(row: Row) -> float:
         return LCSseq.similarity(row.source.lower(), row.target.lower()) / len(row.target)
 
-    return mean(map(kept_share, rows)) > 0.75
+    shares = [kept_share(row) for row in rows if row.target]
+    return bool(shares) and mean(shares) > 0.75
 
 
 def copied_share(source: str, words: Sequence[str]) -> float:

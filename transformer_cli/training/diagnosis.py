@@ -37,6 +37,7 @@ def _no_better_than_a_baseline(result: Result) -> str | None:
     ways = {
         "leaving the text unchanged": baselines.unchanged,
         "looking it up in the training pairs": baselines.lookup or 0,
+        "answering with nothing": baselines.nothing,
     }
     way, score = max(ways.items(), key=lambda item: item[1])
     # Where copying is the task, that baseline is the right answer.

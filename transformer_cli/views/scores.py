@@ -11,7 +11,11 @@ SCORE_NAMES = {
     "wer": "WER",
     "cer": "CER",
 }
-BASELINE_NAMES = {"unchanged": "left unchanged", "lookup": "looked up in training"}
+BASELINE_NAMES = {
+    "unchanged": "left unchanged",
+    "lookup": "looked up in training",
+    "nothing": "left empty",
+}
 
 
 def score_text(name: str, value: float, decimals: int = 1) -> str:

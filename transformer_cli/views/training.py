@@ -83,12 +83,13 @@ def show_summary(run: Run, result: Result) -> None:
     show("", facts(rows), "")
 
 
-def show_suspects(suspects: "Sequence[Suspect]") -> None:
+def show_suspects(suspects: "Sequence[Suspect]", blank: str | None) -> None:
     rows = table("line", "source", "your target", "the model expects", numbers=["line"])
     has_one_file = len({suspect.file for suspect in suspects}) == 1
     for row in suspects:
         place = str(row.line) if has_one_file else f"{visible(Path(row.file).name)}:{row.line}"
-        rows.add_row(place, as_columns(row.source), visible(row.target), visible(row.output))
+        answers = (visible(answer or blank or "") for answer in (row.target, row.output))
+        rows.add_row(place, as_columns(row.source), *answers)
     file = f" of {visible(Path(suspects[0].file).name)}" if has_one_file else ""
     show(Text(f"Check these rows{file}. The other rows suggest another target.", "bold"), rows)
 
