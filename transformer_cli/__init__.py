@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from transformer_cli.system.machine import set_up_libraries
 
 if TYPE_CHECKING:
-    from transformer_cli.api.functions import load, make_model, train
+    from transformer_cli.api.functions import fill, load, make_model, train
     from transformer_cli.model.masks import subsequent_mask
     from transformer_cli.model.positions import Order, Positions
     from transformer_cli.plugins.registering import (
@@ -22,6 +22,7 @@ __all__ = [
     "Order",
     "Positions",
     "Puzzle",
+    "fill",
     "load",
     "make_model",
     "register_attention",
@@ -32,7 +33,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.functions": ["load", "make_model", "train"],
+    "api.functions": ["fill", "load", "make_model", "train"],
     "model.masks": ["subsequent_mask"],
     "model.positions": ["Order", "Positions"],
     "plugins.registering": ["register_attention", "register_positions", "register_task"],

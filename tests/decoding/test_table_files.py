@@ -24,7 +24,7 @@ from transformer_cli import load
 from transformer_cli.config.schema import Split
 from transformer_cli.data.splits import read_split
 from transformer_cli.data.tables import workbook_writing
-from transformer_cli.decoding import tables
+from transformer_cli.decoding import table_output, tables
 from transformer_cli.errors import InputError, WorkError
 from transformer_cli.text.columns import InputColumns
 
@@ -158,7 +158,9 @@ def test_excel_numbers_and_dates_stay_what_they_were(names_run, cli):
 
 
 def test_only_csv_guards_an_answer_that_looks_like_a_formula(names_run, cli, monkeypatch):
-    monkeypatch.setattr(tables, "_new_cells", lambda result: [result.source, None, ""])
+    monkeypatch.setattr(
+        table_output, "_new_cells", lambda _, row, __: [row.result.source, None, ""]
+    )
     write_table("in.csv", [["name"], ["=1+1"], ["+1 555"], ["-5"], ["@a"]])
     call = ["decode", names_run, "--input", "in.csv", "--to"]
     assert "3 new cells got a leading apostrophe" in cli(*call, "out.csv").err
@@ -186,7 +188,7 @@ def test_a_stop_leaves_the_old_file_and_no_other(suffix, names_run, cli, monkeyp
     write_table("in.csv", ROWS)
     Path(f"out{suffix}").write_text("old")
     before = snapshot(".")
-    monkeypatch.setattr(tables, "_new_cells", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(table_output, "_new_cells", lambda *_: signal.raise_signal(signal.SIGINT))
     cli("decode", names_run, "--input", "in.csv", "--to", f"out{suffix}", status=130)
     assert snapshot(".") == before
 

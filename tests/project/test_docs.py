@@ -24,7 +24,7 @@ def run_commands(page, cli, shorten=()):
     outputs = []
     for program, command, *rest in (shlex.split(line, comments=True) for line in lines):
         assert program == "transformer-cli"
-        rest += shorten if command in ("train", "sweep") else []
+        rest += shorten if command in ("train", "fill", "sweep") else []
         if command == "sweep":  # its runs, in this process, and for one seed
             rest += ["--seeds", "1"]
             for line in cli(command, *rest, "--list").out.splitlines():
@@ -53,6 +53,7 @@ def test_train_on_your_own_data(cli):
     for row in range(12):
         workbook.active.append([f"{row:03}", f"55.{row:02}", f"55-{row:02}" if row < 8 else None])
     workbook.save("phones.xlsx")
+    workbook.save("new.xlsx")
     write_tsv("forms.tsv", [("Tag", "Tagen", "N;DAT;PL"), ("Tag", "Tages", "N;GEN;SG")])
     write_tsv("words.tsv", [("bonjour", "b ɔ̃ ʒ u ʁ"), ("oiseau", "w a z o")])
     rows = [("English", "German"), *number_pairs(24)]
@@ -62,7 +63,7 @@ def test_train_on_your_own_data(cli):
         "docs/your-own-data.md", cli, sets("train.steps=3", "train.eval_every=3", "train.folds=2")
     )
     assert all(outputs) and len(outputs[-1].splitlines()) == 4
-    header, first, *_ = load_workbook("checked.xlsx").active.values
+    header, first, *_ = load_workbook("phones-filled-2.xlsx").active.values
     assert header == ("id", "phone", "clean", "output", "confidence", "unusual")
     assert first[0] == "000"
     assert settings_of("emails.yaml")["task.train.columns"] == [["first", "last"], "email"]

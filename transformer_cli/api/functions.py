@@ -1,4 +1,4 @@
-"""`train`, `load` and `make_model`. They import torch only once they need it."""
+"""`train`, `fill`, `load` and `make_model`. They import torch only once they need it."""
 
 import json
 import os
@@ -19,10 +19,11 @@ from transformer_cli.errors import InputError
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.vocabulary import Vocabulary
 from transformer_cli.runs.files import PAIRS
+from transformer_cli.runs.filling import Filling, FillSummary, table_recipe
 from transformer_cli.runs.loading import open_translator
 from transformer_cli.runs.lookup import find_run
 from transformer_cli.runs.parents import ParentModel
-from transformer_cli.runs.planning import plan_new, recipe_to_train
+from transformer_cli.runs.planning import Plan, plan_new, recipe_to_train
 from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import Stop
 from transformer_cli.tasks.dry_run import dropped_pairs
@@ -80,31 +81,41 @@ def train(
         pairs = pairs_from(config, columns, answer, features)
         recipe = _recipe_for_pairs(pairs, folder, options)
     plan = plan_new(recipe, folder, _parent_model(recipe, parent), pairs)
-    for dropped in dropped_pairs(plan.data):
-        if dropped.reason != NO_SOURCE:
-            warnings.warn(f"Dropped {describe_dropped(dropped)}.", stacklevel=2)
-
-    with closing(plan.workers(device)) as workers:
-        import torch
-
-        from transformer_cli.runs.training import train_in_memory, train_run
-        from transformer_cli.views.progress import ProgressView
-
-        threads = torch.get_num_threads()
-        view = closing(ProgressView(plan.data)) if progress else nullcontext(Observer())
-        try:
-            with view as observer, torch.inference_mode(False), torch.enable_grad():
-                if pairs and not folder:
-                    unsaved = train_in_memory(plan, device, observer, workers)
-                    model = Model(unsaved.fitted.translator, unsaved)
-                else:
-                    model = Model(train_run(plan, device, observer, Stop(), workers))
-        finally:
-            torch.set_num_threads(threads)
+    model = _trained(plan, device, progress)
     result = model.translator.result
     if result and (warning := diagnose(result, plan.data)):
         warnings.warn(warning, stacklevel=2)
     return model
+
+
+def fill(
+    table: Place,
+    to: Place | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    columns: Labels = (),
+    answer: Labels = (),
+    sheet: str | int | None = None,
+    parent: Place | Model | None = None,
+    device: "str | torch.device" = "auto",
+    progress: bool = False,
+) -> FillSummary:
+    """Learns from the rows of a file that have an answer, and writes it with all rows answered."""
+    recipe = table_recipe(Path(checked_path(table, "table")), sheet, _as_options(overrides))
+    destination = None if to is None else Path(checked_path(to, "to"))
+    labels = as_labels(columns), as_labels(answer)
+    filling = Filling(recipe, destination, *labels, _parent_model(recipe, parent))
+    translators = []
+    for plan in filling.plans:
+        if plan.run:
+            translators.append(open_translator(plan.run, device))
+        else:
+            translators.append(_trained(plan, device, progress).translator)
+    summary = filling.finish(translators)
+    for column in summary.answers:
+        if column.warning:
+            warnings.warn(f"Column {column.column}: {column.warning}", stacklevel=2)
+    return summary
 
 
 def make_model(
@@ -139,6 +150,31 @@ def make_model(
         raise InputError("`pointer` needs to know the tokens. Use `train`, and then `.model`.")
     vocabulary = Vocabulary(source, target, is_shared=source == target)
     return build_model(config, vocabulary, count("learned_positions", learned_positions))
+
+
+def _trained(plan: Plan, device: "str | torch.device", progress: bool) -> Model:
+    for dropped in dropped_pairs(plan.data):
+        if dropped.reason != NO_SOURCE:
+            warnings.warn(f"Dropped {describe_dropped(dropped)}.", stacklevel=3)
+
+    with closing(plan.workers(device)) as workers:
+        import torch
+
+        from transformer_cli.runs.training import train_in_memory, train_run
+        from transformer_cli.views.progress import ProgressView
+
+        threads = torch.get_num_threads()
+        view = closing(ProgressView(plan.data)) if progress else nullcontext(Observer())
+        try:
+            with view as observer, torch.inference_mode(False), torch.enable_grad():
+                if plan.pairs and not plan.folder:
+                    unsaved = train_in_memory(plan, device, observer, workers)
+                    model = Model(unsaved.fitted.translator, unsaved)
+                else:
+                    model = Model(train_run(plan, device, observer, Stop(), workers))
+        finally:
+            torch.set_num_threads(threads)
+    return model
 
 
 def _as_options(overrides: Mapping[str, Any] | None) -> list[str]:

@@ -14,7 +14,8 @@ from transformer_cli.config.schema import KEYS, Config
 from transformer_cli.data.examples import Example, answer_in, as_examples, with_empty_answers
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
-from transformer_cli.decoding.tables import InputTable, TableSummary
+from transformer_cli.decoding.table_output import TableSummary, write_table
+from transformer_cli.decoding.tables import InputTable
 from transformer_cli.decoding.translator import Decoded, Translator
 from transformer_cli.errors import InputError
 from transformer_cli.evaluation.scoring import Evaluation, evaluate
@@ -105,8 +106,8 @@ class Model:
         path, destination = Path(checked_path(table, "table")), Path(checked_path(to, "to"))
         check_destination(destination, [path, *(self.run.files_read() if self.run else [])])
         labels = [columns] if isinstance(columns, str | int) else columns
-        rows = InputTable(path, self.translator, labels, sheet, header)
-        return rows.write(rows.decode(Search.of(options)), destination)
+        rows = InputTable.open(path, self.translator, labels, sheet, header)
+        return write_table([rows], [rows.decode(Search.of(options))], destination)
 
     def evaluate(
         self,

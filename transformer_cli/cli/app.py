@@ -22,6 +22,7 @@ from transformer_cli.cli import (
     experiments,
     export,
     fetch,
+    fill,
     inspecting,
     report,
     streams,
@@ -37,6 +38,7 @@ from transformer_cli.views.console import note, show_error
 COMMANDS: list[Callable[..., None]] = [  # in the order of --help
     train.train,
     decode.decode,
+    fill.fill,
     inspecting.inspect_masks,
     inspecting.inspect_attention,
     inspecting.inspect_model,
@@ -52,7 +54,7 @@ COMMANDS: list[Callable[..., None]] = [  # in the order of --help
     fetch.fetch,
 ]
 # These are worth running with nowhere to print.
-LEAVE_FILES = (train.train, experiments.sweep, fetch.fetch, report.report, export.export)
+LEAVE_FILES = (train.train, fill.fill, experiments.sweep, fetch.fetch, report.report, export.export)
 MAY_BE_EMPTY = ("--target",)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -12,12 +12,15 @@ from transformer_cli.cli.models import ChosenModel, loaded, refuse_sentence_as_m
 from transformer_cli.cli.options import (
     BatchSize,
     Beam,
+    Columns,
     LengthPenalty,
     MaxLength,
     ModelArgument,
     ModelOptions,
     NoCache,
+    Sheet,
     WithoutHeads,
+    as_labels,
     with_model_options,
 )
 from transformer_cli.data.examples import Example
@@ -51,13 +54,8 @@ def decode(
     input_file: Annotated[
         str | None, Option("--input", metavar="FILE", help="Lines, or a table. - is stdin.")
     ] = None,
-    columns: Annotated[
-        list[str] | None,
-        Option("--column", metavar="NAME", help="The table's column to read. Repeatable."),
-    ] = None,
-    sheet: Annotated[
-        str | None, Option(metavar="NAME", help="The workbook's sheet to read.")
-    ] = None,
+    columns: Columns = None,
+    sheet: Sheet = None,
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the table names its columns.")
     ] = None,
@@ -134,8 +132,8 @@ def decode(
         if path and (asks_for_table or is_table(path, translator.preprocessor)):
             if features or trace:
                 raise InputError("--features and --trace take TEXT or lines, and not a table.")
-            labels = [int(label) if label.isdecimal() else label for label in columns or []]
-            decode_table(InputTable(path, translator, labels, sheet, header), to, search, format)
+            table = InputTable.open(path, translator, as_labels(columns), sheet, header)
+            decode_table(table, to, search, format)
         elif examples and not trace:
             _show_examples(translator, examples, search, format)
         else:

@@ -4,39 +4,53 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.table_output import write_table
 from transformer_cli.decoding.tables import Answer, InputTable
 from transformer_cli.views.console import counted, note, progress_bar
 from transformer_cli.views.decoding import Caveats, show_decoded, show_table_summary
 
 
 def decode_table(table: InputTable, to: Path | None, search: Search, format: str) -> None:
-    notes, caveats = table.found.notes, Caveats(table.translator)
-    _show_notes(notes)
-    shown = len(notes)
-    failed_lines: list[int] = []
+    progress = TableProgress(table.found.notes)
+    windows = progress.decode(table, search)
+    if to:
+        show_table_summary(write_table([table], [windows], to), format)
+    else:
+        for answers in windows:
+            results = [answer.result for answer in answers if answer.result]
+            show_decoded(results, [[]] * len(results), format)
+    progress.report()
 
-    def windows() -> Iterator[list[Answer]]:
-        with progress_bar(table.length, "row") as bar:
+
+class TableProgress:
+    """It tells a table's notes so far at once, and the rest when the rows are done."""
+
+    def __init__(self, notes: list[str]) -> None:
+        self.notes, self.shown = notes, 0
+        self.caveats: list[Caveats] = []  # one for each model
+        self.failed_lines: set[int] = set()
+        self._show_new_notes()
+
+    def decode(self, table: InputTable, search: Search) -> Iterator[list[Answer]]:
+        self.caveats.append(caveats := Caveats(table.translator))
+        # Several models go through the rows side by side, so one bar does for all.
+        with progress_bar(table.length, "row", is_wanted=len(self.caveats) == 1) as bar:
             for answers in table.decode(search):
                 bar.clear()
                 yield answers
                 bar.update(len(answers))
                 caveats.add([answer.result for answer in answers if answer.result])
-                failed_lines.extend(answer.row.line for answer in answers if answer.failed)
+                self.failed_lines.update(answer.row.line for answer in answers if answer.failed)
 
-    if to:
-        show_table_summary(table.write(windows(), to), format)
-    else:
-        for answers in windows():
-            results = [answer.result for answer in answers if answer.result]
-            show_decoded(results, [[]] * len(results), format)
-    _show_notes(notes[shown:])
-    if failed_lines:
-        rows = counted(len(failed_lines), "row")
-        note(f"{rows} could not be decoded, first on line {failed_lines[0]}. `unusual` says why.")
-    caveats.report()
+    def report(self) -> None:
+        self._show_new_notes()
+        if lines := self.failed_lines:
+            rows = counted(len(lines), "row")
+            note(f"{rows} could not be decoded, first on line {min(lines)}. `unusual` says why.")
+        for caveats in self.caveats:
+            caveats.report()
 
-
-def _show_notes(notes: list[str]) -> None:
-    for remark in notes:
-        note(remark.replace("`header=False`", "--no-header"))
+    def _show_new_notes(self) -> None:
+        for remark in self.notes[self.shown :]:
+            note(remark.replace("`header=False`", "--no-header"))
+        self.shown = len(self.notes)

@@ -20,7 +20,7 @@ MEMORY_ADVICE = {
 
 # The library names an argument as Python does, in backticks.
 ARGUMENTS = [field.name for field in fields(Search)]
-ARGUMENTS += ["features", "member", "sheet", "step", "to", "without_head"]
+ARGUMENTS += ["answer", "features", "member", "sheet", "step", "to", "without_head"]
 OPTIONS = {name: "--" + name.replace("_", "-") for name in ARGUMENTS}
 OPTIONS |= {"cache=False": "--no-cache", "columns": "--column"}
 

@@ -36,6 +36,14 @@ Plugins = Annotated[
         "--plugin", metavar="FILE", help="Run this Python file first, for its parts. Repeatable."
     ),
 ]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="NAME", help="A table's column to read. Repeatable."),
+]
+Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="A workbook's sheet.")]
+Parent = Annotated[
+    str | None, Option("--from", metavar="MODEL", help="Fine-tune a run, or hf:ORG/NAME.")
+]
 Step = Annotated[int | None, Option("--step", metavar="N", min=0, help="Use that step's snapshot.")]
 Member = Annotated[
     int | None, Option("--member", metavar="N", min=0, help="Of an ensemble, that member alone.")
@@ -72,6 +80,11 @@ BatchSize = Annotated[int, Option("--batch-size", metavar="N", help="Sentences d
 NoCache = Annotated[
     bool, Option("--no-cache", help="Run the textbook loop, which redoes the whole prefix.")
 ]
+
+
+def as_labels(columns: list[str] | None) -> list[str | int]:
+    """A column is given by its name, or by its number."""
+    return [int(label) if label.isdecimal() else label for label in columns or []]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,3 @@
-import json
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -7,11 +5,24 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from transformer_cli.cli.models import choose_parent
-from transformer_cli.cli.options import Device, Format, FormatOption, Overrides, Plugins
+from transformer_cli.cli.options import (
+    Columns,
+    Device,
+    Format,
+    FormatOption,
+    Overrides,
+    Parent,
+    Plugins,
+    Sheet,
+    as_labels,
+)
 from transformer_cli.config.recipe import Recipe
+from transformer_cli.data.column_roles import columns_setting, describe_roles, with_roles
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
+from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
+from transformer_cli.runs.filling import roles_in
 from transformer_cli.runs.planning import Plan, plan_new, plan_resume, recipe_to_train
 from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import stop_on_signals
@@ -42,14 +53,9 @@ def train(
     ] = None,
     overrides: Overrides = None,
     plugins: Plugins = None,
-    columns: Annotated[
-        list[str] | None,
-        Option("--column", metavar="NAME", help="A table's column to read. Repeatable."),
-    ] = None,
-    answer: Annotated[
-        str | None, Option(metavar="NAME", help="The column to learn, with --column.")
-    ] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet.")] = None,
+    columns: Columns = None,
+    answer: Annotated[str | None, Option(metavar="NAME", help="The column to learn.")] = None,
+    sheet: Sheet = None,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="A new or empty folder, or a run of this config to finish."),
@@ -57,9 +63,7 @@ def train(
     resume: Annotated[
         Path | None, Option(metavar="RUN", help="Go on with a run from its last checkpoint.")
     ] = None,
-    parent: Annotated[
-        str | None, Option("--from", metavar="MODEL", help="Fine-tune a run, or hf:ORG/NAME.")
-    ] = None,
+    parent: Parent = None,
     tensorboard: Annotated[
         bool, Option("--tensorboard", help="Also write event files in the run folder.")
     ] = False,
@@ -83,14 +87,22 @@ def train(
         )
     if tensorboard:
         check_can_write_events()
-    overrides = [*_table_settings(columns or [], answer, sheet), *(overrides or [])]
+    # These options are short for keys of `task.train`.
+    short = [columns_setting(columns, answer)] if columns and answer else []
+    short += [f"task.train.sheet={sheet}"] if sheet else []
+    overrides = [*short, *(overrides or [])]
+    names_one_side = bool(columns) != bool(answer)
     if resume:
+        if names_one_side:
+            raise InputError("With --resume, --column and --answer go together.")
         plan = plan_resume(resume, overrides)
     else:
         if frozen:
             recipe = Recipe.from_json(frozen.read_text("utf-8")).with_overrides(overrides)
         else:
             recipe = recipe_to_train(config or "copy", overrides)
+        if names_one_side:
+            recipe = _with_the_other_side(recipe, columns, answer)
         plan = plan_new(recipe, out, choose_parent(recipe, parent))
     if dry_run:
         _dry_run(plan, device, format)
@@ -98,15 +110,24 @@ def train(
         _train(plan, device, format, tensorboard)
 
 
-def _table_settings(columns: list[str], answer: str | None, sheet: str | None) -> Iterator[str]:
-    """These options are short for keys of `task.train`."""
-    if bool(columns) != bool(answer):
-        raise InputError("--column and --answer go together.")
-    if columns:
-        labels = [columns if len(columns) > 1 else columns[0], answer]
-        yield f"task.train.columns={json.dumps(labels, ensure_ascii=False)}"
-    if sheet:
-        yield f"task.train.sheet={sheet}"
+def train_with_progress(plan: Plan, device: str, tensorboard: bool = False) -> Translator:
+    with closing(plan.workers(device)) as workers:
+        from transformer_cli.runs.training import train_run
+        from transformer_cli.views.progress import ProgressView
+
+        with closing(ProgressView(plan.data, tensorboard)) as progress, stop_on_signals() as stop:
+            return train_run(plan, device, progress, stop, workers)
+
+
+def _with_the_other_side(recipe: Recipe, columns: list[str] | None, answer: str | None) -> Recipe:
+    """The inputs of an answer column, or the answer column of some inputs, as `fill` takes them."""
+    answers = [answer] if answer else []
+    found, (roles, *others) = roles_in(recipe, as_labels(columns), as_labels(answers))
+    if others:
+        names = " and ".join(found.describe(each.answer) for each in (roles, *others))
+        raise InputError(f"The columns {names} are partly filled. Choose one with --answer.")
+    note(describe_roles(found, roles))
+    return with_roles(recipe, found, roles)
 
 
 def _dry_run(plan: Plan, device: str, format: Format) -> None:
@@ -124,13 +145,10 @@ def _train(plan: Plan, device: str, format: Format, tensorboard: bool) -> None:
     was_finished = plan.is_finished
     if not was_finished:
         note_data(plan.data)
-    with closing(plan.workers(device)) as workers:
-        from transformer_cli.evaluation.suspects import stored_suspects
-        from transformer_cli.runs.training import train_run
-        from transformer_cli.views.progress import ProgressView
+    translator = train_with_progress(plan, device, tensorboard)
 
-        with closing(ProgressView(plan.data, tensorboard)) as progress, stop_on_signals() as stop:
-            translator = train_run(plan, device, progress, stop, workers)
+    from transformer_cli.evaluation.suspects import stored_suspects
+
     run = translator.run
     assert run and run.record.result
     if plan.gives_up_extension:

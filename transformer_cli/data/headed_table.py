@@ -50,6 +50,18 @@ class HeadedTable:
     def name(self, column: int) -> str:
         return self.names[column] if column < len(self.names) else ""
 
+    def describe(self, column: int) -> str:
+        return excerpt(self.name(column)) if self.name(column) else str(column + 1)
+
+    def label(self, column: int) -> Label:
+        """Its name, unless that would be taken for a number or for another column."""
+        name = self.name(column)
+        return name if re.search(r"\D", name) and self.names.count(name) == 1 else column + 1
+
+    def prefix(self, column: int) -> str:
+        """For the names of the columns that are added for this one."""
+        return f"{self.name(column) or column + 1}_"
+
     def column(self, label: Label, width: int) -> int | None:
         """A name in other capitals will do."""
         if isinstance(label, int):
@@ -66,7 +78,7 @@ class HeadedTable:
 
     def columns_with_data(self, rows: Sequence[Cells], width: int) -> list[int]:
         """Not the empty ones, ids, attributions, or those that `decode` added."""
-        idle = {column for group in added_columns(self.names) for column in group}
+        idle = {column for group in added_columns(self.names) for column in group.columns}
         if self.header and width > 2:
             idle |= {column for column, name in enumerate(self.names) if ID_NAME.fullmatch(name)}
             idle |= (

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from transformer_cli.data.tables.table import Cells, Table
 from transformer_cli.errors import InputError
@@ -16,19 +17,27 @@ GENERAL_NAME = re.compile(
 POSSIBLE_NAME = re.compile(r"#|[^\W\d]+([ _-][^\W\d]+){0,3}( ?\d)?( \(.*\))?")
 FEWEST_ROWS = 4  # below a header, to tell it from them
 TITLE_ROWS = 10  # at most, above a header
-ADDED_NAMES = ("output", "confidence", "unusual")  # the columns that `decode` adds
+ADDED_NAMES = ("output", "confidence", "unusual")  # the columns that `decode` and `fill` add
 
 
 def folded(name: str) -> str:
     return name.strip().casefold()
 
 
-def added_columns(names: Sequence[str]) -> list[range]:
-    """Each group of columns that `decode` added. A name that was taken has a number."""
-    stems = tuple(re.sub(r"_\d+$", "", name.strip()) for name in names)
-    size = len(ADDED_NAMES)
-    starts = [start for start in range(len(stems)) if stems[start : start + size] == ADDED_NAMES]
-    return [range(start, start + size) for start in starts]
+class AddedColumns(NamedTuple):
+    columns: range
+    prefix: str  # such as `city_`, in a table with several answer columns
+
+
+def added_columns(names: Sequence[str]) -> list[AddedColumns]:
+    """Each group that `decode` or `fill` added. A name that was taken has a number."""
+    stems = [re.sub(r"_\d+$", "", name.strip()) for name in names]
+    groups = []
+    for start, stem in enumerate(stems):
+        prefix, end = stem.removesuffix(ADDED_NAMES[0]), start + len(ADDED_NAMES)
+        if stems[start:end] == [prefix + name for name in ADDED_NAMES]:
+            groups.append(AddedColumns(range(start, end), prefix))
+    return groups
 
 
 def _has_index(top: Cells, below: Sequence[Cells]) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from transformer_cli.config.schema import Layout
 from transformer_cli.data.headed_table import HeadedTable, Label, open_headed
-from transformer_cli.data.headers import SOURCE_NAMES, TARGET_NAMES, folded
+from transformer_cli.data.headers import FEWEST_ROWS, SOURCE_NAMES, TARGET_NAMES, folded
 from transformer_cli.data.tables.table import Cells, Table
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.system.files import read_lines
@@ -93,14 +93,16 @@ def _check_widths(rows: Sequence[Cells], table: Table) -> None:
     used = max(n for row in rows for n, cell in enumerate(row.cells, start=1) if cell.strip())
     widths = [min(len(row.cells), max(used, 2)) for row in rows]
     counts = Counter(widths)
-    if counts[1] > len(rows) / 2:
+    # In a half-done table, the rows with no answer yet may well end at their source.
+    is_half_done = widths[0] > 1 and len(rows) - counts[1] >= FEWEST_ROWS
+    if counts[1] > len(rows) / 2 and not is_half_done:
         row = rows[widths.index(1)]
         raise InputError(
             f"{table.path}, line {row.line}: no {table.delimiter} in {excerpt(row.cells[0])}. Each "
             f"line needs a source, a {table.delimiter} and a target. CSV must be named .csv, and "
             "JSON Lines .jsonl."
         )
-    del counts[1]  # a lone cell is a pair with an empty side
+    del counts[1]  # a lone cell is a source with no answer yet
     [(usual, _)] = counts.most_common(1)
     for row, width in zip(rows, widths, strict=True):
         if width not in (usual, 1):

@@ -1,26 +1,24 @@
-"""Decoding a table row by row, and writing it back with the answers beside the rows."""
+"""Decoding a table row by row. table_output.py writes it back with the answers."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, islice, tee
+from itertools import islice, tee
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from transformer_cli.config.schema import Layout, TextConfig
-from transformer_cli.data.headed_table import TOP_ROWS, Label, open_headed
-from transformer_cli.data.headers import ADDED_NAMES, added_columns, folded
+from transformer_cli.config.schema import Layout
+from transformer_cli.data.examples import answer_in
+from transformer_cli.data.headed_table import TOP_ROWS, HeadedTable, Label, open_headed
+from transformer_cli.data.headers import folded
 from transformer_cli.data.readers import input_cells
 from transformer_cli.data.tables.opening import JSON_SUFFIXES
 from transformer_cli.data.tables.table import Cells, Shown
-from transformer_cli.data.tables.writing import NewCell, from_csv_text, writer_for
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_stream
 from transformer_cli.decoding.translator import Decoded, Translator
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.system.files import WORKBOOK_SUFFIXES, content_suffix, read_lines
-from transformer_cli.system.outputs import writing_output
 from transformer_cli.text.pairs import as_line
 from transformer_cli.text.preprocessor import Preprocessor
 
@@ -29,19 +27,14 @@ TABLE_SUFFIXES = (".csv", *WORKBOOK_SUFFIXES, *JSON_SUFFIXES)
 
 class Answer(NamedTuple):
     row: Cells
-    result: Decoded | None  # None for the header, what is above it, and a blank row
+    result: Decoded | None  # None for the header, what is above it, a blank row and a `given` one
     failed: bool = False  # if so, the result is empty and its `unusual` says why
+    given: str | None = None  # the user's answer, where the row has one
+    expected: str | None = None  # what the other rows suggest instead, if that looks like a slip
 
-
-@dataclass
-class TableSummary:
-    file: str
-    columns: list[str]  # the names of the new ones
-    rows: int = 0
-    doubtful: int = 0  # of low confidence, or unlike the training data
-    failed: int = 0
-    guarded: int = 0  # cells of a CSV file that were given an apostrophe
-    notes: list[str] = field(default_factory=list)  # what was read, and any file that was kept
+    @property
+    def is_to_check(self) -> bool:
+        return self.result.is_doubtful if self.result else self.expected is not None
 
 
 def is_table(path: Path, preprocessor: Preprocessor) -> bool:
@@ -58,48 +51,56 @@ def is_table(path: Path, preprocessor: Preprocessor) -> bool:
     return has_names or is_reordered or wider > len(top) / 2
 
 
+@dataclass
 class InputTable:
     """It is read once now, so that a broken file is met before any work, and again to decode."""
 
-    def __init__(
-        self,
-        path: Path,
-        translator: Translator,
-        columns: Sequence[Label] = (),
-        sheet: str | int | None = None,
-        header: bool | None = None,
-    ) -> None:
-        """It reads the `columns` that the user asks for, or else those of training."""
-        self.translator = translator
-        trained = translator.preprocessor.columns.labels
-        if columns and len(columns) != len(trained):
-            raise InputError(
-                f"The model reads {len(trained)} columns ({', '.join(map(str, trained))}), and "
-                f"`columns` names {len(columns)}."
-            )
-        self._is_lines = content_suffix(path) not in (".tsv", *TABLE_SUFFIXES)
-        layout = Layout(
-            sheet=str(sheet) if sheet else None,
-            header="auto" if header is None else bool(header),
-            delimiter="tab" if self._is_lines else "auto",
-            quoted=False if self._is_lines else "auto",
-        )
-        known = [] if header is False else [columns, trained]
-        self.found = found = open_headed(path, layout, None, known, fewest=len(trained))
-        if not found.top:
-            raise InputError(f"{path} has no rows.")
+    found: HeadedTable
+    translator: Translator
+    columns: list[int]  # those that the model reads, counting from 0
+    answer: int | None = None  # a row that has an answer in this column is not decoded
+    expected: Mapping[int, str] = field(default_factory=dict)  # by line, for doubted answers
 
+    def __post_init__(self) -> None:
+        found = self.found
         self.length, self.width = 0, len(found.names)
         for row in found.table.rows():
             self.length += 1
             if len(row.cells) > self.width and row.line > found.header_line:
                 self.width = len(row.cells)
         self._usual_width = len((found.header or found.top[0]).cells)
-        self.columns = self._input_columns(columns or trained, is_asked=bool(columns))
-        names = ", ".join(
-            excerpt(found.name(n)) if found.name(n) else str(n + 1) for n in self.columns
+
+    @classmethod
+    def open(
+        cls,
+        path: Path,
+        translator: Translator,
+        columns: Sequence[Label] = (),
+        sheet: str | int | None = None,
+        header: bool | None = None,
+    ) -> Self:
+        """It reads the `columns` that the user asks for, or else those of training."""
+        trained = translator.preprocessor.columns.labels
+        if columns and len(columns) != len(trained):
+            raise InputError(
+                f"The model reads {len(trained)} columns ({', '.join(map(str, trained))}), and "
+                f"`columns` names {len(columns)}."
+            )
+        layout = Layout(
+            sheet=str(sheet) if sheet else None,
+            header="auto" if header is None else bool(header),
+            delimiter="tab" if _is_lines(path) else "auto",
+            quoted=False if _is_lines(path) else "auto",
         )
+        known = [] if header is False else [columns, trained]
+        found = open_headed(path, layout, None, known, fewest=len(trained))
+        if not found.top:
+            raise InputError(f"{path} has no rows.")
+
+        read = _input_columns(found, columns or trained, is_asked=bool(columns))
+        names = ", ".join(map(found.describe, read))
         found.notes.append(f"Reading column{'s' if trained[1:] else ''} {names} of {path}.")
+        return cls(found, translator, read)
 
     def decode(self, search: Search) -> Iterator[list[Answer]]:
         """Every row in order, a window at a time."""
@@ -111,118 +112,25 @@ class InputTable:
             for result, (row, line, fault) in zip(results, behind, strict=False):
                 if fault:
                     answers.append(Answer(row, _failure(result, fault, translator), failed=True))
+                elif line:
+                    answers.append(Answer(row, result))
                 else:
-                    answers.append(Answer(row, None if line is None else result))
+                    given, expected = self._given(row), self.expected.get(row.line)
+                    answers.append(Answer(row, None, given=given, expected=expected))
             yield answers
 
-    def write(self, windows: Iterable[list[Answer]], path: Path) -> TableSummary:
-        found, added = self.found, self._added_columns()
-        names = self._distinct_names(added)
-        new_names = {column: names[column] for column in added}
-        summary = TableSummary(str(path), list(new_names.values()), notes=found.notes)
-        suffix = path.suffix.lower()
-        example = self._typical_answer() if suffix == ".xlsx" else None
-        # Those that guard a CSV of ours are not wanted in any other format.
-        drops_apostrophes = found.table.is_csv and added.start < self.width and suffix != ".csv"
-        with writing_output(path, summary.notes.append) as stream:
-            writer = writer_for(suffix)(stream, found.table, names, self.length)
-            if found.table.names:
-                writer.add_header(Cells(0, found.table.names), new_names)
-            for answers in windows:
-                for row, result, failed in answers:
-                    if drops_apostrophes:
-                        row = row._replace(cells=list(map(from_csv_text, row.cells)))
-                    if result:
-                        cells = _new_cells(result)
-                        if example:
-                            cells[0] = example.number_format.typed(result.output)
-                        writer.add(row, dict(enumerate(cells, start=added.start)))
-                        summary.rows += 1
-                        summary.failed += failed
-                        summary.doubtful += result.is_doubtful and not failed
-                    elif row.line == found.header_line:
-                        writer.add_header(row, new_names)
-                    else:
-                        writer.add(row, {})
-            writer.finish()
-            summary.notes += writer.notes
-        summary.guarded = writer.guarded
-        return summary
-
-    def _input_columns(self, labels: Sequence[Label], is_asked: bool) -> list[int]:
-        found = self.found
-        width = max(len(row.cells) for row in found.top)
-        has_only_inputs = not is_asked and width == len(labels)
-        if has_only_inputs and self._is_lines and not found.header:
-            return list(range(width))
-        columns = [found.column(label, width) for label in labels]
-        # A number from training says nothing about a table that has names.
-        is_guess = found.header and not is_asked and any(isinstance(label, int) for label in labels)
-        if None not in columns and not is_guess:
-            return [column for column in columns if column is not None]
-        is_bare_tsv = content_suffix(found.table.path) == ".tsv" and not found.header
-        # With the wrong delimiter, a whole table looks like one column.
-        pieces = re.split("[,;]", folded(found.top[0].cells[0]))
-        is_uncut = isinstance(labels[0], str) and folded(labels[0]) in pieces and pieces[1:]
-        if has_only_inputs and is_uncut:
-            raise InputError(
-                f"{found.describe_columns()}, which is one cell. Only a file named .csv is divided "
-                "at commas or semicolons."
-            )
-        if has_only_inputs and (width == 1 or is_bare_tsv):
-            return list(range(width))
-        if is_guess:
-            wanted = "The training file had no names for its columns"
-        else:
-            wanted = f"The model is to read {' and '.join(map(excerpt, labels))}"
-        raise InputError(
-            f"{wanted}, and {found.describe_columns()}. Say which to read with `columns`, by name "
-            "or number."
-        )
-
-    def _added_columns(self) -> range:
-        """Those of an earlier round are used again, unless they are the input."""
-        for group in reversed(added_columns(self.found.names)):
-            if not set(group) & set(self.columns):
-                return group
-        return range(self.width, self.width + len(ADDED_NAMES))
-
-    def _distinct_names(self, added: range) -> list[str]:
-        wanted = [self.found.name(column) or str(column + 1) for column in range(self.width)]
-        if added.start == self.width:
-            wanted += ADDED_NAMES
-        # In JSON, the column `output.text` shows that the key `output` is taken.
-        nested = {name.partition(".")[0] for name in self.found.table.names or [] if "." in name}
-        taken = set(map(folded, nested))
-        names: list[str] = []
-        for name in wanted:
-            candidates = (name if copy == 1 else f"{name}_{copy}" for copy in count(1))
-            names.append(next(free for free in candidates if folded(free) not in taken))
-            taken.add(folded(names[-1]))
-        return names
-
-    def _typical_answer(self) -> Shown | None:
-        """One of the user's answers in this table, if most of them are numbers or dates."""
-        found, task = self.found, self.translator.config.task
-        if not found.table.sheet:
+    def _given(self, row: Cells) -> str | None:
+        if self.answer is None or row.line <= self.found.header_line:
             return None
-        rows = [row for row in found.table.rows() if row.line > found.header_line]
-        if isinstance(task, TextConfig) and task.train.columns != "auto":
-            column = found.column(task.train.columns[1], self.width)
-        else:
-            others = set(found.columns_with_data(rows, self.width)) - set(self.columns)
-            column = others.pop() if len(others) == 1 else None
-        answers = [] if column is None else [row.at(column) for row in rows if row.at(column)]
-        typed = [answer for answer in answers if isinstance(answer, Shown)]
-        if len(typed) <= len(answers) / 2:
-            return None
-        formats = Counter(answer.number_format for answer in typed)
-        return max(typed, key=lambda answer: formats[answer.number_format])
+        if isinstance(cell := row.at(self.answer), Shown):
+            return cell  # so that it stays a number or a date
+        [text] = self.found.texts(row, [self.answer])
+        return answer_in(text, self.translator.config.task.blank) if text.strip() else None
 
     def _input_of(self, row: Cells) -> tuple[str | None, str | None]:
-        """The row's line for the model, or else why it has none. A header needs neither."""
+        """The row's line for the model, or else why it has none. Some rows need neither."""
         found, preprocessor = self.found, self.translator.preprocessor
-        if row.is_blank or row.line <= found.header_line:
+        if row.is_blank or row.line <= found.header_line or self._given(row) is not None:
             return None, None
         surplus = row.cells[self._usual_width :]
         if surplus and "".join(surplus).strip() and found.table.delimiter:
@@ -241,7 +149,36 @@ def _failure(empty: Decoded, fault: str, translator: Translator) -> Decoded:
     return replace(empty, confidence=confidence, unusual=[f"not decoded: {fault}"])
 
 
-def _new_cells(result: Decoded) -> list[NewCell]:
-    cut = [] if result.finished else ["the output was cut at the length limit"]
-    confidence = None if result.confidence is None else round(result.confidence, 3)
-    return [result.output, confidence, "; ".join(result.unusual + cut)]
+def _is_lines(path: Path) -> bool:
+    return content_suffix(path) not in (".tsv", *TABLE_SUFFIXES)
+
+
+def _input_columns(found: HeadedTable, labels: Sequence[Label], is_asked: bool) -> list[int]:
+    width = max(len(row.cells) for row in found.top)
+    has_only_inputs = not is_asked and width == len(labels)
+    if has_only_inputs and _is_lines(found.table.path) and not found.header:
+        return list(range(width))
+    columns = [found.column(label, width) for label in labels]
+    # A number from training says nothing about a table that has names.
+    is_guess = found.header and not is_asked and any(isinstance(label, int) for label in labels)
+    if None not in columns and not is_guess:
+        return [column for column in columns if column is not None]
+    is_bare_tsv = content_suffix(found.table.path) == ".tsv" and not found.header
+    # With the wrong delimiter, a whole table looks like one column.
+    pieces = re.split("[,;]", folded(found.top[0].cells[0]))
+    is_uncut = isinstance(labels[0], str) and folded(labels[0]) in pieces and pieces[1:]
+    if has_only_inputs and is_uncut:
+        raise InputError(
+            f"{found.describe_columns()}, which is one cell. Only a file named .csv is divided "
+            "at commas or semicolons."
+        )
+    if has_only_inputs and (width == 1 or is_bare_tsv):
+        return list(range(width))
+    if is_guess:
+        wanted = "The training file had no names for its columns"
+    else:
+        wanted = f"The model is to read {' and '.join(map(excerpt, labels))}"
+    raise InputError(
+        f"{wanted}, and {found.describe_columns()}. Say which to read with `columns`, by name "
+        "or number."
+    )

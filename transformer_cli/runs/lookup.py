@@ -16,6 +16,7 @@ from transformer_cli.runs.folder import Run
 from transformer_cli.runs.matching import WantedRun
 from transformer_cli.runs.pretrained import PretrainedRun
 from transformer_cli.runs.provenance import other_code, require_plugins
+from transformer_cli.tasks.task import Digests
 
 LISTED_RUNS = 10
 
@@ -45,6 +46,13 @@ def find_run(model: str, overrides: Sequence[str] = ()) -> tuple[Run, list[str]]
     if run.is_being_extended:
         remarks.append("these are its finished weights, from before an extension that is under way")
     return run, remarks
+
+
+def finished_run(wanted: WantedRun, digests: Digests) -> Run | None:
+    """The newest that was trained as `wanted` says on these rows, in whichever file they were."""
+    runs = [run for run in _stored_runs() if run.record.result]
+    runs = [run for run in runs if run.record.data_digests == digests and not wanted.mismatch(run)]
+    return max(runs, key=lambda run: run.record.created, default=None)
 
 
 def open_folder(path: Path) -> Run:

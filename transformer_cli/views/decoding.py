@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from transformer_cli.decoding.confidence import DOUBTFUL
-from transformer_cli.decoding.tables import TableSummary
+from transformer_cli.decoding.table_output import TableSummary
 from transformer_cli.decoding.translator import Decoded, Output, Translator
 from transformer_cli.evaluation.metrics import Scored, is_exact
 from transformer_cli.evaluation.mistakes import Span, spans
@@ -50,7 +50,8 @@ def show_table_summary(summary: TableSummary, format: str) -> None:
     if format == "json":
         show_json(summary)
     elif format == "table":
-        doubts = f"confidence under {DOUBTFUL}, or a reason in {summary.columns[-1]}"
+        reasons = " or ".join(summary.columns[2::3])
+        doubts = f"confidence under {DOUBTFUL}, or a reason in {reasons}"
         rows = [
             ("wrote", f"{summary.file}, with {counted(summary.rows - summary.failed, 'answer')}"),
             ("new columns", ", ".join(summary.columns)),

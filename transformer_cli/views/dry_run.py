@@ -13,12 +13,16 @@ def note_data(data: TrainingData) -> None:
         note(remark)
     if row := data.first_row:
         note(f"The first pair: {_describe_pair(row.source, row.target)}")
-    for dropped in dropped_pairs(data):
-        note(f"Dropped {describe_dropped(dropped)}.")
+    note_dropped(data)
     if data.pairs and not data.config.task.held_out and data.config.train.folds == 1:
         note("No pairs are held out, so the scores are on the training pairs themselves.")
     if data.config.train.shortlist >= (size := len(data.preprocessor.target)):
         note(f"train.shortlist saves nothing: the vocabulary has {size:,} tokens.")
+
+
+def note_dropped(data: TrainingData) -> None:
+    for dropped in dropped_pairs(data):
+        note(f"Dropped {describe_dropped(dropped)}.")
 
 
 def show_dry_run(report: DryRun) -> None:

@@ -8,6 +8,7 @@ import io
 import re
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import cached_property
 from itertools import count
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -26,6 +27,7 @@ from transformer_cli.errors import InputError
 
 ROWS, COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # the most that Excel takes
 NARROWEST, WIDEST = 12, 60  # of a new column, in characters
+COLOUR = "FFFFEB9C"  # opaque, and a light yellow
 # A control character is stored as _x0010_, so the underscore of such text must be stored so too.
 TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)")
 NOT_IN_XML = re.compile("[\ufffe\uffff]")
@@ -48,11 +50,12 @@ class WorkbookWriter(TableWriter):
         self.original = self.source.path.read_bytes() if self.is_copy else b""
         self.cells: dict[int, NewCells] = {}  # by line
         self.styles: dict[NumberFormat, str] = {}  # in a new workbook
+        self.coloured: set[tuple[int, int]] = set()  # by line and column
         self.widths: dict[int, int] = {}
         self.header_line, self.width = 0, len(self.names)
 
     def add(self, row: Cells, new: NewCells) -> None:
-        line = row.line if self.is_copy else len(self.cells) + 1
+        line = self._line_for(row)
         self.cells[line] = new if self.is_copy else {**dict(enumerate(row.cells)), **new}
         self.width = max(self.width, len(row.cells))
         for column, cell in self.cells[line].items():
@@ -69,8 +72,14 @@ class WorkbookWriter(TableWriter):
             )
 
     def add_header(self, row: Cells, new: NewCells) -> None:
+        if self.is_copy and not row.line:  # one more row would move the cells under its formulas
+            self.is_copy = False
+            self.notes.append("Only the values of that sheet are written, as it has no header.")
         self.header_line = row.line
         self.add(row, new)
+
+    def colour(self, row: Cells, column: int) -> None:
+        self.coloured.add((self._line_for(row), column))
 
     def finish(self) -> None:
         title = self.source.sheet or "Sheet1"
@@ -78,7 +87,8 @@ class WorkbookWriter(TableWriter):
         with ZipFile(original) as archive, ZipFile(self.stream, "w", ZIP_DEFLATED) as copy:
             package = Package(archive)
             sheet = SheetXml(package, title)
-            edited = {sheet.part: self._sheet(sheet)}
+            palette = _Palette(package)
+            edited = {sheet.part: self._sheet(sheet, palette)} | palette.edited_parts()
             for part in package.linked(sheet.part, "table").values():
                 edited[part] = self._table(package.xml(part))
             for part in archive.namelist():
@@ -87,6 +97,9 @@ class WorkbookWriter(TableWriter):
                     content = LINK_TO_CALCULATION_CHAIN.sub(b"", content)
                 if not part.endswith("calcChain.xml"):
                     copy.writestr(part, content)
+
+    def _line_for(self, row: Cells) -> int:
+        return row.line if self.is_copy else len(self.cells) + 1
 
     def _empty_workbook(self, title: str) -> IO[bytes]:
         """It has a style for each number format that the cells need."""
@@ -105,11 +118,11 @@ class WorkbookWriter(TableWriter):
             raise OSError("the folder for temporary files is full") from None
         return content
 
-    def _sheet(self, sheet: SheetXml) -> bytes:
+    def _sheet(self, sheet: SheetXml, palette: "_Palette") -> bytes:
         rows = io.BytesIO()
         for line, row in self._with_missing_rows(sheet):
             if self.cells.get(line):
-                self._fill(row, line)
+                self._fill(row, line, palette)
             # lxml declares the namespaces again on each row. The sheet's own declarations do.
             text = etree.tostring(row, encoding="utf-8", with_tail=False)
             rows.write(_without_declarations(text, row.getroottree().getroot()))
@@ -135,13 +148,15 @@ class WorkbookWriter(TableWriter):
         for missing in filter(self.cells.get, range(last + 1, max(self.cells) + 1)):
             yield missing, _element("row", like=sheet.rest)
 
-    def _fill(self, row: Element, line: int) -> None:
+    def _fill(self, row: Element, line: int, palette: "_Palette") -> None:
         cells = dict(cells_of(row))
         # A new name looks like the name before it.
         names = [cell for cell in cells.values() if len(cell)] if line == self.header_line else []
         for column, value in self.cells[line].items():
             style = names[-1].get("s") if names else None
             cells[column] = self._cell(row, value, style)
+            if (line, column) in self.coloured:
+                palette.colour(cells[column])
         for column, cell in cells.items():
             cell.set("r", address(line, column))
         row[:] = [cells[column] for column in sorted(cells)]
@@ -205,6 +220,41 @@ class WorkbookWriter(TableWriter):
         for auto_filter in table.findall("{*}autoFilter"):
             self._widen(auto_filter)
         return _as_file(table)
+
+
+class _Palette:
+    """A cell names its style by a number, so a coloured cell needs a coloured copy of that."""
+
+    def __init__(self, package: Package) -> None:
+        self.package = package
+        self.part = next(iter(package.linked(package.main, "styles").values()), "")
+        self.copies: dict[str, str] = {}  # by the number of the original
+
+    def colour(self, cell: Element) -> None:
+        style = cell.get("s", "0")
+        if style not in self.copies:
+            self.copies[style] = self._add_copy(style)
+        cell.set("s", self.copies[style])
+
+    def edited_parts(self) -> dict[str, bytes]:
+        return {self.part: _as_file(self._root)} if self.copies else {}
+
+    @cached_property
+    def _root(self) -> Element:
+        return self.package.xml(self.part) if self.part else etree.Element("none")
+
+    def _add_copy(self, style: str) -> str:
+        fills, styles = self._root.find("{*}fills"), self._root.find("{*}cellXfs")
+        if fills is None or styles is None:  # a workbook need not have styles
+            return style
+        pattern = _child(_child(fills, "fill"), "patternFill")
+        pattern.set("patternType", "solid")
+        _child(pattern, "fgColor").set("rgb", COLOUR)
+        styles.append(copy := deepcopy(styles[int(style)]))
+        copy.attrib.update({"fillId": str(len(fills) - 1), "applyFill": "1"})
+        for listing in (fills, styles):
+            listing.set("count", str(len(listing)))
+        return str(len(styles) - 1)
 
 
 def _namespace(element: Element) -> str:

@@ -48,6 +48,9 @@ class TableWriter(ABC):
     def add_header(self, row: Cells, new: NewCells) -> None:
         self.add(row, new)
 
+    def colour(self, row: Cells, column: int) -> None:  # noqa: B027 (most formats have no colours)
+        """Marks a new cell of the row that is added next."""
+
     @abstractmethod
     def finish(self) -> None: ...
 

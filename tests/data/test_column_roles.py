@@ -1,0 +1,93 @@
+"""Which columns of a half-done table are taken as answers, and as their inputs."""
+
+import csv
+from pathlib import Path
+from random import Random
+
+import pytest
+from corpora import invented
+
+from transformer_cli.config.schema import Split
+from transformer_cli.data.column_roles import choose_roles
+from transformer_cli.errors import InputError
+
+ROWS = 60
+
+
+def person(number):
+    random = Random(number)
+    first, last, city = (invented(random).title() for _ in range(3))
+    phone, country = str(random.randrange(10**8, 10**9)), random.choice(["DE", "FR"])
+    return {
+        "id": f"{number:03}",
+        "first": first,
+        "last": last,
+        "phone": phone,
+        "country": country,
+        "address": f"{random.randrange(99)} {invented(random)} road, {city}",
+        "notes": invented(random),
+        "email": f"{first[0]}.{last}@example.org".lower(),
+        "initials": first[0] + last[0],
+        "city": city,
+        "dial": f"+{49 if country == 'DE' else 33} {phone}",
+        "code": f"{last}-{number:03}",
+        "kind": random.choice(["new", "old"]),
+    }
+
+
+def roles(filled, inputs=(), answers=(), full="id first last phone country address"):
+    """`filled` says in how many rows each further column is filled."""
+    filled = dict.fromkeys(full.split(), ROWS) | filled
+    with Path("a.csv").open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(filled)
+        for row in range(ROWS):
+            writer.writerow(person(row)[name] * (row < count) for name, count in filled.items())
+    found, chosen = choose_roles(Split(file="a.csv", header=True), "(blank)", inputs, answers)
+    return {found.name(each.answer): " ".join(map(found.name, each.inputs)) for each in chosen}
+
+
+@pytest.mark.parametrize(
+    ("answer", "inputs"),
+    [
+        ("email", "first last"),
+        ("initials", "first last"),
+        ("city", "address"),
+        ("dial", "phone country"),
+        ("code", "id last"),
+        ("kind", "first last phone country address"),
+    ],
+)
+def test_the_inputs_are_what_the_answers_draw_on(answer, inputs):
+    assert roles({answer: 20}) == {answer: inputs}
+
+
+def test_every_partly_filled_column_is_an_answer_and_none_is_an_input():
+    assert roles({"email": 10, "city": 55}) == {"email": "first last", "city": "address"}
+    assert roles({"email": 10, "initials": 12}, answers=["initials"]) == {"initials": "first last"}
+
+
+def test_data_with_gaps_and_a_few_remarks_are_no_answers():
+    assert roles({"last": 52, "phone": 58, "notes": 2, "email": 20}) == {"email": "first last"}
+    assert roles({"city": 2}, full="address") == {"city": "address"}
+
+
+def test_what_the_user_names_counts():
+    assert roles({"email": 20, "notes": 9}, ["last", "notes"]) == {"email": "last notes"}
+    assert roles({"city": ROWS}, answers=[7]) == {"city": "address"}
+    assert roles({"city": ROWS}, ["ADDRESS"], full="id address") == {"city": "address"}
+
+
+@pytest.mark.parametrize(
+    ("filled", "named", "cause"),
+    [
+        ({"email": 0}, {}, "No column is partly filled"),
+        ({"email": 0}, {"answers": ["email"]}, "'email' of a.csv has no answers yet"),
+        ({"email": 9}, {"answers": ["mail"]}, "no column 'mail'.*7: 'email'"),
+        ({"email": 9}, {"answers": ["email"], "inputs": [7]}, "cannot be both"),
+        ({"email": 9}, {"answers": ["email"], "full": ""}, "No column could be the input"),
+    ],
+)
+def test_refusals(filled, named, cause):
+    with pytest.raises(InputError, match=cause):
+        roles(filled, **named)
