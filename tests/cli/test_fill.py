@@ -155,6 +155,7 @@ def test_the_default_name(name, filled):
         (["fill", "a.yaml"], "is to be the table to fill"),
         (["fill", "a.csv", "--to", "a.csv"], "--to"),
         (["fill", "a.csv", "--to", "a.pdf"], "--to takes a name"),
+        (["fill", "a.csv", "--sheet", "1"], "--sheet is for a workbook"),
         (["fill", "a.csv", "--answer", "town"], "no column 'town'"),
         (["fill", "a.csv", "--set", "train.steps=0"], "train.steps"),
         (["train", "a.csv", "--column", "name"], "'surname' and 'city' are partly filled"),

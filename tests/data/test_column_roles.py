@@ -79,6 +79,16 @@ def test_what_the_user_names_counts():
 
 
 @pytest.mark.parametrize(
+    ("first", "is_header"),
+    [("product,kind", True), ("kale,veg", False), ("red pear,pear", False), ("7 up,drink", False)],
+)
+def test_a_first_row_is_the_header_unless_something_speaks_against_it(first, is_header):
+    Path("a.csv").write_text(f"{first}\nfig,fruit\nleek,veg\nplum,\n")
+    found, _ = choose_roles(Split(file="a.csv"), None, [], [])
+    assert bool(found.header) == is_header
+
+
+@pytest.mark.parametrize(
     ("filled", "named", "cause"),
     [
         ({"email": 0}, {}, "No column is partly filled"),

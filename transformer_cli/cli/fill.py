@@ -26,6 +26,8 @@ from transformer_cli.views.console import note, show_json
 from transformer_cli.views.dry_run import note_dropped
 from transformer_cli.views.filling import show_filled
 
+OF_THIS_FILE = ("task.train.header", "task.train.delimiter", "task.train.quoted")
+
 
 def fill(
     file: Annotated[
@@ -54,7 +56,10 @@ def fill(
     if format == "json":
         show_json(summary)
     else:
-        lists = {"--column": columns, "--answer": answers, "--set": overrides, "--plugin": plugins}
+        # The next round reads the new file, which has a header and may be of another format.
+        settings = [text for text in overrides or [] if not text.startswith(OF_THIS_FILE)]
+        sheet = filling.found.table.sheet if sheet and filling.to.suffix == ".xlsx" else None
+        lists = {"--column": columns, "--answer": answers, "--set": settings, "--plugin": plugins}
         options = _as_typed(lists | {"--sheet": sheet, "--from": parent})
         show_filled(summary, filling.plans[0].data.config.task.blank, options)
     progress.report()

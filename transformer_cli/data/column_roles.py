@@ -40,7 +40,8 @@ def choose_roles(
         source, target = split.columns
         inputs, answers = source if isinstance(source, tuple) else [source], [target]
     [path] = paths_of(split)
-    found = open_headed(path, split, "task.train", [[*inputs, *features, *answers]], fewest=2)
+    known = [[*inputs, *features, *answers]]
+    found = open_headed(path, split, "task.train", known, fewest=2, expects_header=True)
     table = _HalfDoneTable(found, blank)
 
     named_inputs, named_answers, tags = map(table.find, (inputs, answers, features))

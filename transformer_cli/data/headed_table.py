@@ -127,7 +127,12 @@ class HeadedTable:
 
 
 def open_headed(
-    path: Path, layout: Layout, key: str | None, known: Sequence[Sequence[Label]], fewest: int
+    path: Path,
+    layout: Layout,
+    key: str | None,
+    known: Sequence[Sequence[Label]],
+    fewest: int,
+    expects_header: bool = False,
 ) -> HeadedTable:
     """`known` are sets of labels that the header may have. A table has `fewest` columns or more.
 
@@ -140,7 +145,9 @@ def open_headed(
         found.notes.append(f"Reading the sheet {excerpt(found.table.sheet)} of {path.name}.")
     is_guess = bool(found.top) and not found.header and layout.header is not False
     if is_guess:
-        found.header = guessed_header(found.table, found.top, layout.header is True, key)
+        found.header = guessed_header(
+            found.table, found.top, layout.header is True, key, expects_header
+        )
     if not found.header:
         return found
 

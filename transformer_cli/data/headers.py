@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 from transformer_cli.data.tables.table import Cells, Table
@@ -67,16 +68,20 @@ def _is_title(above: Sequence[Cells], header: Cells) -> bool:
 
 
 def guessed_header(
-    table: Table, rows: Sequence[Cells], is_certain: bool, key: str | None
+    table: Table, rows: Sequence[Cells], is_certain: bool, key: str | None, is_likely: bool
 ) -> Cells | None:
-    """Where no names are known. `is_certain` says that there is a header."""
+    """Where no names are known. `is_certain` says that there is a header.
+
+    Where one `is_likely`, a row is taken for it unless something speaks against that.
+    """
     # A title fills one cell, where a header fills several.
     first = next((n for n, row in enumerate(rows[: TITLE_ROWS + 1]) if row.filled > 1), 0)
     if table.delimiter and sum(len(row.cells) == 1 for row in rows) > len(rows) / 2:
         first = 0  # there is only one column
     top, below = rows[first], rows[first + 1 :]
     if not is_certain:
-        return top if is_header(top, below) else None
+        is_found = is_header(top, below) or (is_likely and _could_be_header(top, below))
+        return top if is_found else None
     if key and below and is_header(below[0], []):
         raise InputError(
             f"{table.path}, line {top.line} looks like a title above the header. Remove it, or "
@@ -100,6 +105,15 @@ def is_header(top: Cells, below: Sequence[Cells]) -> bool:
         return False
     columns = ((name, [row[column] for row in rows]) for column, name in names.items())
     return any(_stands_out(*column) for column in columns) or _breaks_the_rewrite(top.cells, rows)
+
+
+def _could_be_header(top: Cells, below: Sequence[Cells]) -> bool:
+    """Its cells could be names, none recurs in its column, and none is a part of another."""
+    names = {column: folded(cell) for column, cell in enumerate(top.cells) if cell.strip()}
+    recurs = any(folded(row.at(column)) == name for column, name in names.items() for row in below)
+    is_copied = any(part in whole for part, whole in permutations(names.values(), 2))
+    are_names = len(names) > 1 and all(map(POSSIBLE_NAME.fullmatch, names.values()))
+    return are_names and not recurs and not is_copied
 
 
 def _stands_out(name: str, cells: Sequence[str]) -> bool:

@@ -66,6 +66,8 @@ def table_recipe(path: Path, sheet: str | int | None, overrides: Sequence[str]) 
         raise InputError("A table is filled by one process. Under torchrun, use `train`.")
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
+    if sheet and path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        raise InputError(f"`sheet` is for a workbook, and {path} is none.")
     recipe = read_recipe(path, [*([f"task.train.sheet={sheet}"] if sheet else []), *overrides])
     task = task_for(recipe)
     if [Path(file).resolve() for file in task.files().get("train", [])] != [path.resolve()]:
