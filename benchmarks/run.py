@@ -18,6 +18,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+from workers.t5_task import MODEL, PREFIX
+
 COMMON_MODEL = Path(__file__).parent / "common-model.yaml"
 WORKERS = Path(__file__).parent / "workers"
 PROGRAM = [sys.executable, "-m", "transformer_cli"]
@@ -25,8 +27,9 @@ PROGRAM = [sys.executable, "-m", "transformer_cli"]
 ORDER = [
     *("copy", "g2p", "inflection", "multi30k"),  # time to a fixed score
     *("start", "neighbours", "throughput", "quality", "decode", "export", "cache", "width"),
+    *("t5-start", "t5-tune", "t5-decode"),
 ]
-REPEATED = ["copy", "start", "cache"]  # the others take minutes, and run once
+REPEATED = ["copy", "start", "cache", "t5-start"]  # the others take minutes, and run once
 NEED_A_MODEL = ["neighbours", "decode", "export", "cache", "width"]
 
 YOYODYNES_BEST = {
@@ -86,6 +89,21 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
             "ours": ours("decoding.py", "ours", model),
             "CTranslate2": peer("decoding.py", "ctranslate2", model),
             "Hugging Face": peer("decoding.py", "transformers", model),
+        },
+        "t5-start": {
+            "import torch": [sys.executable, "-c", "import torch"],
+            "one sentence": [*PROGRAM, "decode", f"hf:{MODEL}", f"{PREFIX}The house is small."],
+        },
+        **{
+            f"t5-{work}": {
+                f"{contestant}, {precision}": command(worker, work, precision)
+                for precision in ("fp32", "bf16")
+                for contestant, command, worker in [
+                    ("ours", ours, "t5.py"),
+                    ("Hugging Face", peer, "t5_peer.py"),
+                ]
+            }
+            for work in ("tune", "decode")
         },
         "export": {"in turns": ours("exported.py", model)},
         "cache": {"ours": ours("long_output.py", model)},

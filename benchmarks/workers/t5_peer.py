@@ -11,13 +11,13 @@ from ast import literal_eval
 from random import Random
 
 import torch
-from t5_task import MARK, MODEL, PAIRS, PREFIX, lines, pairs, training_pairs
+from t5_task import MARK, MODEL, PAIRS, PREFIX, lines, training_pairs, validation_pairs
 from transformers import AutoTokenizer, T5ForConditionalGeneration
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 # The best of those tried. `up` multiplies the rate of the B matrices, as LoRA+ does.
 # `wide` keeps the adapters in fp32, which costs a cast of every layer's input.
-BEST = {"rank": 16, "alpha": 64, "rate": 0.002, "up": 1, "batch": 16, "warmup": 10, "wide": False}
+BEST = {"rank": 16, "alpha": 64, "rate": 0.003, "up": 1, "batch": 16, "warmup": 4, "wide": False}
 
 tokenizer = AutoTokenizer.from_pretrained(MODEL)
 
@@ -55,45 +55,47 @@ def tuned(count: int, precision: str, settings: dict) -> tuple[torch.nn.Module, 
         optimizer, lambda done: min((done + 1) / warmup, (steps - done) / (steps + 1 - warmup))
     )
 
-    began = time.process_time()
+    began = time.perf_counter()
     for batch in batches:
         model(**batch, use_cache=False).loss.backward()
         torch.nn.utils.clip_grad_norm_(down + up, 1.0)
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-    return model.eval(), time.process_time() - began
+    return model.eval(), time.perf_counter() - began
 
 
 @torch.inference_mode()
-def validation_loss(model: torch.nn.Module, every: int) -> float:
+def validation_loss(model: torch.nn.Module) -> float:
     total = tokens = 0.0
-    for batch in batches_of(pairs("val")[::every], 32):
+    for batch in batches_of(validation_pairs(), 32):
         logits, labels = model(**batch, use_cache=False).logits.float(), batch["labels"]
         total += torch.nn.functional.cross_entropy(logits.mT, labels, reduction="sum").item()
         tokens += (labels >= 0).sum().item()
     return total / tokens
 
 
-def tune(precision: str, **changes: float) -> dict[str, float]:
-    for count in [changes["pairs"]] if "pairs" in changes else PAIRS:
+def tune(
+    precision: str, fewest: int = 0, most: int = PAIRS[-1], **changes: float
+) -> dict[str, float]:
+    for count in [count for count in PAIRS if fewest <= count <= most]:
         model, seconds = tuned(count, precision, BEST | changes)
-        loss = validation_loss(model, changes.get("every", 1))
+        loss = validation_loss(model)
         print(changes, count, f"{seconds:.1f} s, loss {loss:.4f}", file=sys.stderr)
         if loss <= MARK:
             break
-    return {"training, CPU s": seconds, "pairs": count, "loss": loss}
+    return {"training, s": seconds, "pairs": count, "loss": loss}
 
 
 @torch.inference_mode()
-def decode(precision: str, every: int = 1, sizes: tuple[int, ...] = (32, 128)) -> dict[str, float]:
+def decode(precision: str, sizes: tuple[int, ...] = (64, 256)) -> dict[str, float]:
     """Its figure is that of its fastest batch size."""
     model = T5ForConditionalGeneration.from_pretrained(MODEL, dtype=DTYPES[precision]).eval()
-    texts, figures = [PREFIX + text for text in lines("test2016", "en")[::every]], {}
+    texts, figures = [PREFIX + text for text in lines("test2016", "en")], {}
     texts.sort(key=lambda text: len(tokenizer.encode(text)))
-    for name, beam in [("greedy, CPU s", 1), ("beam 5, CPU s", 5)]:
+    for name, beam in [("greedy, s", 1), ("beam 5, s", 5)]:
         for size in sizes:
-            began, size = time.process_time(), size if beam == 1 else size // 2
+            began, size = time.perf_counter(), size if beam == 1 else size // 4
             for start in range(0, len(texts), size):
                 batch = tokenizer(texts[start : start + size], padding=True, return_tensors="pt")
                 found = model.generate(
@@ -103,7 +105,7 @@ def decode(precision: str, every: int = 1, sizes: tuple[int, ...] = (32, 128)) -
                     **({"early_stopping": True} if beam > 1 else {}),
                 )
                 tokenizer.batch_decode(found, skip_special_tokens=True)
-            seconds = time.process_time() - began
+            seconds = time.perf_counter() - began
             print(name, size, f"{seconds:.1f}", file=sys.stderr)
             figures[name] = min(seconds, figures.get(name, seconds))
     return figures

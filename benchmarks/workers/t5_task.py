@@ -5,11 +5,11 @@ from random import Random
 
 MODEL = "google-t5/t5-small"
 PREFIX = "translate English to German: "
-# The loss for each token of the validation pairs: about what 1,000 pairs give, seen once.
-MARK = 1.02
+# The loss for each token of every third validation pair. The peer needs about 1,000 pairs for it.
+MARK = 1.0
 # A decaying rate needs the length of training in advance, so each side starts afresh with ever more
 # pairs. Only the steps of the first run that reaches the mark are timed.
-PAIRS = [400, 560, 800, 1120, 1600, 2240, 3200, 4480]
+PAIRS = [400, 480, 560, 680, 800, 960, 1120, 1360, 1600, 1920, 2400, 3200]
 
 
 def lines(split: str, language: str) -> list[str]:
@@ -19,6 +19,10 @@ def lines(split: str, language: str) -> list[str]:
 
 def pairs(split: str) -> list[tuple[str, str]]:
     return list(zip(lines(split, "en"), lines(split, "de"), strict=True))
+
+
+def validation_pairs() -> list[tuple[str, str]]:
+    return pairs("val")[::3]
 
 
 def training_pairs(count: int) -> list[tuple[str, str]]:

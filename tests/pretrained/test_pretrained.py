@@ -408,6 +408,8 @@ def test_every_command_takes_a_pretrained_model(cli, refused, t5, _pairs):
     files, prefix = ["--source", "one.txt", "--reference", "one.txt"], sets("task.prefix=a: ")
     decoded = cli("decode", "t5", "a: one", *JSON).json
     assert cli("decode", "t5", "one", *prefix, *JSON).json["logprob"] == decoded["logprob"]
+    rounded = cli("decode", "t5", "a: one", "--bf16", *JSON).json["logprob"]
+    assert decoded["logprob"] != rounded == pytest.approx(decoded["logprob"], rel=0.05)
     assert cli("evaluate", "t5", *sets("task.valid=pairs.tsv"), *JSON).json["examples"] == 8
     assert cli("score", "t5", *files, *JSON).json["logprob"] < 0
     assert len(cli("inspect-attention", "t5", "one", *JSON).json["cross"]) == 2

@@ -12,6 +12,7 @@ from transformer_cli.cli.models import ChosenModel, loaded, refuse_sentence_as_m
 from transformer_cli.cli.options import (
     BatchSize,
     Beam,
+    Bf16,
     LengthPenalty,
     MaxLength,
     ModelArgument,
@@ -85,6 +86,7 @@ def decode(
     max_length: MaxLength = None,
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
+    bf16: Bf16 = False,
     trace: Annotated[bool, Option("--trace", help="Show every step of greedy decoding.")] = False,
     without_heads: WithoutHeads = None,
     *,
@@ -101,6 +103,7 @@ def decode(
         max_length=max_length,
         batch_size=batch_size,
         cache=not no_cache,
+        bf16=bf16,
         temperature=temperature,
         top_p=top_p,
         seed=seed,

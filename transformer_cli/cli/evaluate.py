@@ -12,6 +12,7 @@ from transformer_cli.cli.models import loaded
 from transformer_cli.cli.options import (
     BatchSize,
     Beam,
+    Bf16,
     Format,
     FormatOption,
     LengthPenalty,
@@ -71,6 +72,7 @@ def evaluate(
     max_length: MaxLength = None,
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
+    bf16: Bf16 = False,
     without_heads: WithoutHeads = None,
     *,
     options: ModelOptions,
@@ -83,6 +85,7 @@ def evaluate(
         max_length=max_length,
         batch_size=batch_size,
         cache=not no_cache,
+        bf16=bf16,
     )
     if bool(source) != bool(reference):
         raise InputError("--source and --reference go together.")

@@ -69,6 +69,9 @@ MaxLength = Annotated[
     ),
 ]
 BatchSize = Annotated[int, Option("--batch-size", metavar="N", help="Sentences decoded at once.")]
+Bf16 = Annotated[
+    bool, Option("--bf16", help="Multiply in bf16: faster for a large model, on some hardware.")
+]
 NoCache = Annotated[
     bool, Option("--no-cache", help="Run the textbook loop, which redoes the whole prefix.")
 ]

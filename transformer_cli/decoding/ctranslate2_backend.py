@@ -53,6 +53,8 @@ class CTranslate2Backend(Backend):
     def check(self, search: Search) -> None:
         if search.temperature:
             self._run.require_weights("`temperature`")
+        if search.bf16:
+            self._run.require_weights("`bf16`")
         if not search.cache:
             self._run.require_weights("`cache=False`")
 

@@ -30,6 +30,7 @@ class Search:
     max_length: int | None = None  # tokens, </s> included; None follows each source's length
     batch_size: int = 256
     cache: bool = True
+    bf16: bool = False
     temperature: float | None = None  # above 0, samples
     top_p: float | None = None
     seed: int | None = None
@@ -59,8 +60,9 @@ class Search:
                 raise InputError(
                     f"`{name}` is {value!r}, but takes a {noun} from {lowest} to {highest:,}."
                 )
-        if not isinstance(self.cache, bool):
-            raise InputError(f"`cache` is {self.cache!r}, but takes True or False.")
+        for name in ("cache", "bf16"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise InputError(f"`{name}` is {value!r}, but takes True or False.")
         if (self.n_best or 1) > self.beam:
             raise InputError(f"`n_best` {self.n_best} needs `beam` {self.n_best} or more.")
         if self.length_penalty is not None and self.beam == 1:

@@ -1,6 +1,7 @@
 """Runs a search in torch, over any number of sources, with the fastest stepper that is right."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from copy import copy
 from functools import partial
 from random import Random
@@ -71,8 +72,11 @@ class TorchBackend(Backend):
         def search_batch(indices: list[int]) -> list[list[Hypothesis]]:
             batch = [requests[index] for index in indices]
             source, source_mask = make_source([request.ids for request in batch], device)
-            steppers = [self._stepper(model, source, source_mask, cached) for model in self._models]
-            return self._search_batch(EnsembleStepper(steppers), batch, search)
+            with torch.autocast(device.type, torch.bfloat16) if search.bf16 else nullcontext():
+                steppers = [
+                    self._stepper(model, source, source_mask, cached) for model in self._models
+                ]
+                return self._search_batch(EnsembleStepper(steppers), batch, search)
 
         return map_batches(search_batch, batches, device)
 
