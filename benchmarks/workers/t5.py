@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from common import our_trainer, timed
-from t5_task import MARK, MODEL, PAIRS, PREFIX, lines, training_pairs, validation_pairs
+from t5_task import MARK, MODEL, PAIRS, PREFIX, texts_to_decode, training_pairs, validation_pairs
 
 from transformer_cli import load
 from transformer_cli.config.recipe import read_recipe
@@ -51,7 +51,7 @@ def tune(precision: str, *overrides: str, counts: list[int] = PAIRS) -> dict[str
 
 
 def decode(precision: str) -> dict[str, float]:
-    model, texts = load(f"hf:{MODEL}", "cpu"), [PREFIX + text for text in lines("test2016", "en")]
+    model, texts = load(f"hf:{MODEL}", "cpu"), texts_to_decode()
     return {
         name: timed(partial(model.decode, texts, beam=beam, bf16=precision == "bf16"))[0]
         for name, beam in [("greedy, s", 1), ("beam 5, s", 5)]

@@ -11,7 +11,7 @@ from ast import literal_eval
 from random import Random
 
 import torch
-from t5_task import MARK, MODEL, PAIRS, PREFIX, lines, training_pairs, validation_pairs
+from t5_task import MARK, MODEL, PAIRS, PREFIX, texts_to_decode, training_pairs, validation_pairs
 from transformers import AutoTokenizer, T5ForConditionalGeneration
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
@@ -88,14 +88,14 @@ def tune(
 
 
 @torch.inference_mode()
-def decode(precision: str, sizes: tuple[int, ...] = (64, 256)) -> dict[str, float]:
+def decode(precision: str, sizes: tuple[int, ...] = (64, 128)) -> dict[str, float]:
     """Its figure is that of its fastest batch size."""
     model = T5ForConditionalGeneration.from_pretrained(MODEL, dtype=DTYPES[precision]).eval()
-    texts, figures = [PREFIX + text for text in lines("test2016", "en")], {}
+    texts, figures = texts_to_decode(), {}
     texts.sort(key=lambda text: len(tokenizer.encode(text)))
     for name, beam in [("greedy, s", 1), ("beam 5, s", 5)]:
         for size in sizes:
-            began, size = time.perf_counter(), size if beam == 1 else size // 4
+            began, size = time.perf_counter(), size if beam == 1 else size // 2
             for start in range(0, len(texts), size):
                 batch = tokenizer(texts[start : start + size], padding=True, return_tensors="pt")
                 found = model.generate(

@@ -25,6 +25,10 @@ def validation_pairs() -> list[tuple[str, str]]:
     return pairs("val")[::3]
 
 
+def texts_to_decode() -> list[str]:
+    return [PREFIX + text for text in lines("test2016", "en")[::2]]
+
+
 def training_pairs(count: int) -> list[tuple[str, str]]:
     """Fewer are among more."""
     shuffled = pairs("train")

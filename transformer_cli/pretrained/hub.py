@@ -2,8 +2,9 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -84,12 +85,14 @@ def files_at_hand(name: str) -> Files | None:
 
 
 def download(name: str, wanted: list[str]) -> Files:
-    """Those of the wanted files that the model has. The client shows its progress on stderr."""
+    """Those of the wanted files that the model has. A terminal is shown the client's progress."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
     repository, revision = _parsed(name)
     try:
-        folder = Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))
+        with nullcontext() if sys.stderr and sys.stderr.isatty() else disable_progress_bars():
+            folder = Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))
     except Exception as error:  # the client passes on those of its own HTTP library too
         raise _explained(name, error) from None
     return Files(PREFIX + repository, folder, folder.name)

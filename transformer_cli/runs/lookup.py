@@ -53,7 +53,8 @@ def open_folder(path: Path) -> Run:
 
 def config_of(model: str, overrides: Sequence[str]) -> Recipe:
     if not find_config(model):
-        raise InputError(f"{no_such_config(model)} Nor is it a run folder.")
+        advice = " A model on the hub is written hf:ORG/NAME." if model.count("/") == 1 else ""
+        raise InputError(f"{no_such_config(model)} Nor is it a run folder.{advice}")
     return read_recipe(model, overrides)
 
 
