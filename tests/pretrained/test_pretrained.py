@@ -175,11 +175,14 @@ def test_tokens_are_those_of_transformers(saved, family):
 
 
 def test_a_tokenizer_as_transformers_saves_it(t5, pieces):
-    transformers.T5Tokenizer.from_pretrained(t5).save_pretrained(t5)
+    reference = transformers.T5Tokenizer.from_pretrained(t5)
+    reference.add_tokens(["<sep>"])
+    reference.save_pretrained(t5)
     (t5 / "spiece.model").unlink()
     from_json = Checkpoint.find("t5").tokenizers[0]
-    assert from_json.tokens == pieces.tokens
-    for text in [*PAIRS[5], "ﬁve  Łódź"]:
+    [row] = reference("<sep>", add_special_tokens=False).input_ids
+    assert from_json.encode("<sep>") == [row + 1]  # our <s> comes before it
+    for text in [*PAIRS[5], "ﬁve  Łódź <b>a</s>"]:
         assert from_json.split(text) == pieces.split(text)
 
 
@@ -263,6 +266,13 @@ def test_a_model_is_downloaded_once(hub, t5):
     assert log_probs_of("hf:org/tiny").equal(log_probs_of(f"hf:org/tiny@{COMMIT}"))
     log_probs_of(t5)
     hub.assert_not_called()
+
+
+def test_a_cached_file_that_has_changed_is_not_tuned(hub):
+    [path] = Checkpoint.find("hf:org/tiny").weight_files
+    path.symlink_to(path.rename(path.with_name("0" * 64)))
+    with pytest.raises(InputError, match=r"is damaged\. To download it again, delete"):
+        train(PAIRS[:2], parent="hf:org/tiny")
 
 
 def test_another_architecture_is_refused_before_its_weights_come(hub, t5):
@@ -445,6 +455,9 @@ def test_a_tuned_run_holds_only_adapters(cli, refused, t5, _pairs):
     assert metrics_of("child")[0]["loss"] == pytest.approx(last["loss"])
     groups = cli("compare", "t5", "child", "--split", "valid", *JSON).lines
     assert [group["folders"] for group in groups] == [["t5"], ["child"]]
+
+    sweep = ["sweep", "pairs.tsv", "--from", "t5", "--grid", "train.lora_rank=0,2", "--seeds", "1"]
+    assert cli(*sweep, "--list").out.count("--from t5") == 2
 
     content = (t5 / "model.safetensors").read_bytes()
     (t5 / "model.safetensors").unlink()

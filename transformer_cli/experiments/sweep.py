@@ -54,7 +54,7 @@ def plan_sweep(
         raise InputError(f"That makes {size:,} runs, above the limit of {limits.SWEEP_RUNS:,}.")
     if is_run(out) or out.is_file():
         raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
-    options = [*options, *(["--from", str(parent.path)] if parent else [])]
+    options = [*options, *(["--from", parent.path.as_posix()] if parent and parent.path else [])]
     parent_record = parent.record if parent else None
     earlier_runs = _runs_in(out)
     points: dict[Path, Point] = {}

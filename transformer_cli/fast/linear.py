@@ -20,6 +20,7 @@ class FrozenLinear(nn.Linear):
     def weight_to_use(self) -> Tensor:
         device = self.weight.device.type
         if self.weight.requires_grad or not torch.is_autocast_enabled(device):
+            self._cast = None
             return self.weight
         if self._cast is None or self._cast.device != self.weight.device:
             with torch.inference_mode(False):  # training may use it next

@@ -15,7 +15,8 @@ from torch.nn import functional
 from transformer_cli.model.building import WithoutWeights
 from transformer_cli.model.transformer import Transformer
 
-GAIN = 4  # B starts at zero, and so has further to go than A. This lengthens its steps.
+# B starts at zero, and so has further to go than A. This lengthens its steps.
+GAIN = 4  # stored adapters count on this value
 
 
 class Adapted(nn.Module):
@@ -27,7 +28,7 @@ class Adapted(nn.Module):
         outputs, inputs = frozen.weight.shape
         self.down = nn.Parameter(torch.randn(rank, inputs) / math.sqrt(inputs))  # A
         self.up = nn.Parameter(torch.zeros(outputs, rank))  # B: at first, nothing is changed
-        # T5's matrices differ tenfold in size. Measured against each, one learning rate suits all.
+        # Matrices differ greatly in size. Measured against each, one learning rate suits all.
         typical_row = torch.linalg.vector_norm(frozen.weight).item() / math.sqrt(outputs)
         self.scale = GAIN * typical_row / math.sqrt(rank)
 

@@ -76,6 +76,10 @@ class Checkpoint:
     def digest(self) -> str:
         """The SHA-256 of the weights' file, or of those of its several files."""
         digests = [file_digest(path) for path in self.weight_files]
+        for path, digest in zip(self.weight_files, digests, strict=True):
+            stored_as = path.resolve().name  # the hub's cache names a large file by its SHA-256
+            if self.files.revision and len(stored_as) == len(digest) and stored_as != digest:
+                raise self.files.damaged(path.name)
         joined = hashlib.sha256(" ".join(digests).encode()).hexdigest()
         return digests[0] if len(digests) == 1 else joined
 
@@ -105,7 +109,7 @@ def _download_the_rest(files: Files, family: Family) -> None:
     name = f"{files.name}@{files.revision}"
     for wanted in family.TOKENIZER_FILES:
         if not any(all(map(files.has, form)) for form in family.TOKENIZER_FILES):
-            download(name, wanted)
+            download(name, wanted + family.OPTIONAL_FILES)
     for file in WEIGHT_FILES:
         if not _weight_files(files):
             download(name, [file, file + INDEX])

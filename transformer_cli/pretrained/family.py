@@ -29,6 +29,7 @@ class Side(NamedTuple):
 class Family(ABC):
     # The tokenizer's files. A model needs those of one of these lists.
     TOKENIZER_FILES: ClassVar[list[list[str]]]
+    OPTIONAL_FILES: ClassVar[list[str]] = []  # fetched along with those
     DEFAULTS: ClassVar[dict[str, Any]]  # for what config.json leaves out
 
     def __init__(self, files: Files) -> None:

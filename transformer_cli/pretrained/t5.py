@@ -22,10 +22,12 @@ FEED_FORWARD = {
 }
 SENTINELS = 100  # <extra_id_0> and so on: the blanks that T5 first learned to fill in
 UNKNOWN_ROW = 2
+ADDED = "added_tokens.json"  # those that someone added in tuning it
 
 
 class T5(Family):
     TOKENIZER_FILES: ClassVar = [["spiece.model"], ["tokenizer.json"]]
+    OPTIONAL_FILES: ClassVar = [ADDED]
     DEFAULTS: ClassVar = {
         "feed_forward_proj": "relu",
         "relative_attention_num_buckets": 32,
@@ -67,8 +69,11 @@ class T5(Family):
 
         if self.files.has("spiece.model"):
             model = self.files.read("spiece.model")
+            added = self.files.read_json(ADDED) if self.files.has(ADDED) else {}
         elif self.files.has("tokenizer.json"):
-            model = _as_sentencepiece(self.files.read_json("tokenizer.json"))
+            tokenizer = self.files.read_json("tokenizer.json")
+            model = _as_sentencepiece(tokenizer)
+            added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
         else:
             raise InputError(f"{self.files.name} has neither spiece.model nor tokenizer.json.")
         processor = SentencePieceProcessor(model_proto=model)
@@ -76,6 +81,8 @@ class T5(Family):
         tokens += [f"<extra_id_{number}>" for number in reversed(range(SENTINELS))]
         size = self.stated["vocab_size"]
         tokens += [f"<unused_{row}>" for row in range(len(tokens), size)]
+        for token, row in added.items():
+            tokens[row] = token
         roles = ("pad_token_id", "decoder_start_token_id", "eos_token_id")
         side = Side(model, tokens[:size], [*(self.stated[role] for role in roles), UNKNOWN_ROW])
         return side, side

@@ -26,7 +26,8 @@ from transformer_cli.text.tokenizers import PAD, Tokenizer
 OUTPUT_BIAS = "generator.projection.bias"
 # Their one row for <pad> and <s> is two of ours. This keeps it from being counted twice.
 PAD_HANDICAP = 30.0
-NOVELTY = 0.5  # how much of an added character's vector is its own
+# How much of an added character's vector is new. Stored adapters count on this value.
+NOVELTY = 0.5
 
 
 def pretrained_model(

@@ -18,8 +18,8 @@ from transformer_cli.text.tokenizers import RESERVED, UNKNOWN, Tokenizer
 SPACE = "▁"
 REUSE_COST = 2  # in matching characters: a source's token is seldom copied twice
 
-# Typed as they are: T5's blanks to fill in, and Marian's names of target languages.
-_WHOLE_TOKEN = regex.compile(r"(<extra_id_\d+>|>>\w+<<)")
+# Typed as they are: T5's <extra_id_0>, Marian's >>de<<, and such tokens as a model's maker added.
+_WHOLE_TOKEN = regex.compile(r"</?\w+>|>>\w+<<|\[\w+\]")
 # SentencePiece would turn 10² into 102, and take a joined emoji apart. So it is shown these as
 # characters of a private plane, which it leaves alone and does not know.
 _FRAGILE = regex.compile(
@@ -53,10 +53,12 @@ class PretrainedPieces(Tokenizer):
     def split(self, text: str) -> list[str]:
         """A run of characters that the vocabulary lacks is one token, with its own spelling."""
         tokens: list[str] = []
-        for part in _WHOLE_TOKEN.split(unicodedata.normalize("NFC", text)):
-            is_whole = part in self._ids and _WHOLE_TOKEN.fullmatch(part)
-            tokens += [part] if is_whole else self._pieces(part)
-        return tokens
+        text, start = unicodedata.normalize("NFC", text), 0
+        for match in _WHOLE_TOKEN.finditer(text):
+            if match[0] in self._ids:
+                tokens += [*self._pieces(text[start : match.start()]), match[0]]
+                start = match.end()
+        return tokens + self._pieces(text[start:])
 
     def join(self, tokens: Iterable[str]) -> str:
         spaced = (f" {token}" if _WHOLE_TOKEN.fullmatch(token) else token for token in tokens)
