@@ -3,6 +3,7 @@
 python benchmarks/few_examples.py columns 20       # the held-out irregular columns, from 20 rows
 python benchmarks/few_examples.py rewrites 20      # the held-out tidy rewrites, likewise
 python benchmarks/few_examples.py columns 20 tuning   # the half by which settings may be chosen
+python benchmarks/few_examples.py dates            # month names, from 20 rows that lack three
 python benchmarks/few_examples.py spoiled          # are 3 spoiled targets of 100 listed?
 python benchmarks/few_examples.py codes            # are inputs of another shape marked?
 python benchmarks/few_examples.py calibration test RUN ...
@@ -15,10 +16,12 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date, timedelta
 from pathlib import Path
 from random import Random
 
 import irregular
+from babel.dates import format_date
 from rewrites import HELD_OUT, TUNING, Pair, Rewrite, draw
 
 from transformer_cli import load, train
@@ -26,6 +29,22 @@ from transformer_cli.api.model import Model
 
 TESTS = 200
 BINS = 10
+DATE_FORMATS = {  # a language, and the patterns of a source and its target
+    "tuning": [
+        ("en", "d MMM y", "d/M/y"),
+        ("en", "MMMM d, y", "y-MM-dd"),
+        ("en", "y-MM-dd", "d MMMM y"),
+        ("de", "d. MMMM y", "dd.MM.y"),
+    ],
+    "held-out": [
+        ("en", "dd-MMM-y", "MM/dd/y"),
+        ("en", "EEEE, d MMMM y", "y/MM/dd"),
+        ("en", "M/d/y", "MMM d, y"),
+        ("fr", "d MMMM y", "y-MM-dd"),
+        ("es", "dd/MM/y", "d 'de' MMMM 'de' y"),
+        ("pl", "d MMMM y", "dd.MM.y"),
+    ],
+}
 
 Outcome = tuple[float, bool]  # an output's confidence, and whether it was right
 
@@ -79,6 +98,31 @@ def score(half: Sequence[Rewrite], count: str) -> None:
         show_calibration(found[-TESTS:])
     print(f"mean from {count} examples: {statistics.mean(ok for _, ok in found):.1%}")
     show_calibration(found)
+
+
+def dates(half: str = "held-out") -> None:
+    found: list[Outcome] = []
+    for language, *formats in DATE_FORMATS[half]:
+        examples, tests = draw_dates(language, formats)
+        with trained_on(examples) as model:
+            found += outcomes(model, tests)
+        right = statistics.mean(ok for _, ok in found[-TESTS:])
+        print(f"{' → '.join(examples[0])}: {right:.1%} right")
+    print(f"mean: {statistics.mean(ok for _, ok in found):.1%}")
+    show_calibration(found)
+
+
+def draw_dates(language: str, formats: Sequence[str]) -> tuple[list[Pair], list[Pair]]:
+    """Twenty examples from nine of the months, and other days from all twelve to score."""
+    random = Random(f"{language} {formats}")
+    days = [date(1950, 1, 1) + timedelta(n) for n in random.sample(range(29_000), 100 + TESTS)]
+    lacking = random.sample(range(1, 13), 3)
+    examples = [day for day in days[TESTS:] if day.month not in lacking][:20]
+
+    def written(day: date) -> Pair:
+        return tuple(format_date(day, pattern, language) for pattern in formats)
+
+    return [*map(written, examples)], [*map(written, days[:TESTS])]
 
 
 def spoiled(*names: str) -> None:
@@ -136,5 +180,5 @@ def calibration(split: str, *runs: str) -> None:
 
 
 if __name__ == "__main__":
-    measures = (columns, rewrites, spoiled, codes, calibration)
+    measures = (columns, rewrites, dates, spoiled, codes, calibration)
     {measure.__name__: measure for measure in measures}[sys.argv[1]](*sys.argv[2:])

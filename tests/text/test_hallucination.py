@@ -2,11 +2,15 @@
 
 import re
 import unicodedata
+from datetime import date, datetime, timedelta
 from random import Random
 
 import pytest
+from babel.dates import format_date
 
 from transformer_cli.text.copying import with_both_cases
+from transformer_cli.text.forms import Texts, find_swaps, glossaries_for, swapped
+from transformer_cli.text.glossaries import users_glossary
 from transformer_cli.text.hallucination import Hallucinator
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.tokenizers import Characters
@@ -134,14 +138,18 @@ RULES = {
 }
 
 
-def made_pairs(rule_name, seed):
-    draw, rule = RULES[rule_name]
+def examples(draw, rule, seed):
     random = Random(seed)
-    sources = [draw(random) for _ in range(20)]
-    texts = [(source, rule(source)) for source in sources]
-    tokenizer = with_both_cases(Characters.learn([text for pair in texts for text in pair], 999))
+    return [Texts(source, rule(source)) for source in [draw(random) for _ in range(20)]]
+
+
+def made_pairs(rule_name, seed):
+    random = Random(seed)
+    texts = examples(*RULES[rule_name], seed)
+    written = [text for pair in texts for text in pair]
+    tokenizer = with_both_cases(Characters.learn([*written, *MONTHS], 999))
     pairs = [Pair(*map(tokenizer.encode, pair)) for pair in texts]
-    hallucinator = Hallucinator(pairs, tokenizer)
+    hallucinator = Hallucinator(pairs, tokenizer, glossaries_for(texts, None))
     for (source, _), pair in zip(texts * 2, pairs * 2, strict=True):
         yield source, *map(tokenizer.decode, hallucinator.varied(pair, random))
 
@@ -159,3 +167,120 @@ def test_a_made_pair_obeys_the_rule(rule_name):
 def test_most_pairs_are_changed(rule_name):
     changed = [source != new_source for source, new_source, _ in made_pairs(rule_name, 0)]
     assert sum(changed) > len(changed) / 2
+
+
+STATES = {"Texas": "TX", "Ohio": "OH", "Virginia": "VA", "West Virginia": "WV", "Indiana": "IN"}
+STATES |= {"New York": "NY", "Maine": "ME", "Georgia": "GA", "Utah": "UT"}
+GLOSSARY = users_glossary([*STATES.items()])
+DAYS = [date(2003, 1, 1) + timedelta(n) for n in range(0, 3650, 11)]  # years look like months
+
+
+def dates(pattern, days=DAYS):
+    return lambda random: format_date(random.choice(days), pattern, "en")
+
+
+def read(text):
+    """Any day goes with any month."""
+    day, month, year = text.split()[-3:]
+    return int(day), datetime.strptime(month, "%B").month, int(year)
+
+
+def on_date(rule):
+    return lambda text: rule(*read(text))
+
+
+def born(random):
+    return f"{random.choice(['May', 'June', 'April', 'Ann', 'Sam'])} {in_full(random)}"
+
+
+def address(random):
+    return f"{name(random)}, {random.choice([*STATES])}"
+
+
+def on_address(rule):
+    return lambda text: rule(*text.split(", "))
+
+
+def in_german(pattern):
+    return on_date(lambda d, m, y: f"{d}. {format_date(date(y, m, 1), pattern, 'de')}")
+
+
+in_full = dates("d MMMM y")
+WITH_FORMS = {
+    "name to number": (in_full, on_date(lambda d, m, y: f"{y}-{m:02}-{d:02}")),
+    "a day like its month": (
+        dates("d MMMM y", [day for day in DAYS if day.day <= 4 and day.month <= 6]),
+        on_date(lambda d, m, y: f"{d}/{m}/{y}"),
+    ),
+    "a year like its month": (in_full, on_date(lambda d, m, y: f"{m:02}/{y % 100:02}")),
+    "a fixed day": (in_full, on_date(lambda d, m, y: f"{y}-{m:02}-01")),
+    "capitals": (in_full, on_date(lambda d, m, y: f"{d:02}{MONTHS[m - 1].upper()}{y}")),
+    "German": (in_full, in_german("MMMM y")),
+    "German with dots": (in_full, in_german("MMM y")),
+    "one of two numbers padded": (day, on_words(lambda d, m, y: f"{y} {m} {d:0>2}")),
+    "May as a name": (
+        born,
+        lambda text: f"{text.split()[0]}: {MONTHS[read(text)[1] - 1]} {read(text)[2]}",
+    ),
+    "May as a name that is dropped": (born, on_date(lambda d, m, y: f"{d}.{m}.{y}")),
+    "weekday": (
+        dates("EEE d"),
+        on_words(lambda w, d: f"{d} {WEEKDAYS[w]}"),
+    ),
+    "glossary": (address, on_address(lambda town, state: f"{STATES[state]} {town}")),
+}
+WEEKDAYS = {f"{day:%a}": f"{day:%A}" for day in DAYS}
+WITHOUT_FORMS = {
+    "a weekday that depends on the date": (
+        in_full,
+        on_date(lambda d, m, y: f"{date(y, m, d):%A} {d:02}/{m}/{y}"),
+    ),
+    "quarter": (in_full, on_date(lambda d, m, y: f"{y}-{m:02} Q{(m + 2) // 3}")),
+    "next month": (in_full, on_date(lambda d, m, y: f"{d}/{m % 12 + 1}/{y}")),
+    "a copied month": (in_full, on_words(lambda d, m, y: f"{m} {d}, {y}")),
+    "the later month": (
+        lambda random: " ".join(random.sample(MONTHS, 2)),
+        lambda text: str(max(map(MONTHS.index, text.split())) + 1),
+    ),
+    "padded to a width": (day, on_words(lambda d, m, y: f"{date(1, int(m), 1):%B}".ljust(12, "."))),
+    "padded after one keyword": (
+        lambda random: f"{random.choice(['room', 'seat'])} {random.randint(1, 14)}",
+        on_words(lambda key, n: f"{key} {n:0>2}" if key == "room" else f"{key} {n}"),
+    ),
+    "an article": (
+        address,
+        on_address(lambda _, state: f"{'an' if state[0] in 'OI' else 'a'} {STATES[state]} town"),
+    ),
+}
+
+
+def with_forms_swapped(texts):
+    swaps = find_swaps(texts, glossaries_for(texts, GLOSSARY))
+    return {made for pair in swaps for made in swapped(pair, swaps[pair])}
+
+
+@pytest.mark.parametrize("rule_name", WITH_FORMS | WITHOUT_FORMS)
+def test_a_pair_with_other_forms_obeys_the_rule(rule_name):
+    draw, rule = (WITH_FORMS | WITHOUT_FORMS)[rule_name]
+    made = {pair for seed in range(8) for pair in with_forms_swapped(examples(draw, rule, seed))}
+    assert [pair for pair in made if rule(pair.source) != pair.target] == []
+    assert made or rule_name in WITHOUT_FORMS
+
+
+def test_one_pair_shows_no_forms_and_two_do():
+    texts = [Texts("Ann, Texas", "Ann TX"), Texts("Sam", "Sam"), Texts("Eva, Utah", "Eva UT")]
+    assert not with_forms_swapped(texts[:2])
+    assert ("Ann, West Virginia", "Ann WV") in with_forms_swapped(texts)
+
+
+def test_a_thing_that_a_pair_treats_differently_is_not_swapped_in():
+    draw, rule = WITH_FORMS["glossary"]
+    texts = [pair for pair in examples(draw, rule, 0) if "Ohio" not in pair.source]
+    made = with_forms_swapped([*texts, Texts("Eva, Ohio", "Ohio Eva")])
+    assert made and not any("Ohio" in pair.source for pair in made)
+
+
+@pytest.mark.parametrize("rule_name", ["initial", "login", "country code", "padded date"])
+def test_month_names_are_not_loaded_where_they_cannot_matter(rule_name):
+    glossaries = glossaries_for(examples(*RULES[rule_name], 0), None)
+    assert [glossary.name for glossary in glossaries] == ["padded numbers"]

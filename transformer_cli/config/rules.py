@@ -35,7 +35,7 @@ def keys_about_earlier_files(given: Collection[str]) -> Iterator[str]:
         if any(key in given for key in _split_keys(split, "file", "files", "source", "target")):
             yield from _split_keys(split, *LAYOUT_KEYS)
             if split == "train":
-                yield from (key for key in DATA_KEYS if not key.startswith("task.train."))
+                yield from (key for key in DATA_KEYS if key.startswith(("task.valid", "task.test")))
                 yield "task.tokenized"
 
 

@@ -105,6 +105,7 @@ class TextConfig(Section):
     test: Split | None = None
     held_out: bool | Auto = "auto"
     blank: str | None = None  # the target that means nothing
+    glossary: str | None = None  # a table whose rows each list forms of one thing
     tokenizer: TokenKind = "auto"
     source_tokenizer: TokenKind = "auto"
     target_tokenizer: TokenKind = "auto"
@@ -223,8 +224,8 @@ _SPLIT_FIELDS = {k: f for split in SPLITS for k, f in _keys(f"task.{split}.", Sp
 _MODEL_FIELDS = {f"model.{field.name}": field for field in fields(ModelConfig)}
 _FIELDS = _fields_of("copy") | _fields_of("text") | _SPLIT_FIELDS
 
-DATA_KEYS = [*_SPLIT_FIELDS]  # where the sentences are, and how to read them
-PATH_KEYS = {key for key in DATA_KEYS if key.endswith((".file", ".source", ".target"))}
+DATA_KEYS = [*_SPLIT_FIELDS, "task.glossary"]  # where the sentences are, and how to read them
+PATH_KEYS = {key for key in DATA_KEYS if key.endswith((".file", ".source", ".target", ".glossary"))}
 SYNTHETIC_KEYS = [*_keys("task.", SyntheticConfig)]
 TEXT_KEYS = [*_keys("task.", TextConfig), *DATA_KEYS]
 KEYS = [

@@ -51,7 +51,7 @@ def with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
             return with_paths(value, change)
         if isinstance(value, list):
             return [changed(key, item) for item in value]
-        is_file = key.rpartition(".")[2] in ("file", "source", "target")
+        is_file = key.rpartition(".")[2] in ("file", "source", "target", "glossary")
         is_folder = key == "from" and not value.startswith("hf:")
         return change(value) if is_file or is_folder else value
 

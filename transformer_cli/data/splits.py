@@ -10,10 +10,12 @@ from transformer_cli.config.schema import LAYOUT_KEYS, Layout, Split, TextConfig
 from transformer_cli.config.shipped import data_path
 from transformer_cli.data.datasets import fetch_command_for
 from transformer_cli.data.examples import Example, as_examples, with_empty_answers
+from transformer_cli.data.headed_table import open_headed
 from transformer_cli.data.readers import SplitRows, read_aligned, read_columns
 from transformer_cli.errors import InputError
 from transformer_cli.system.files import file_digest
-from transformer_cli.text.pairs import Row, tidy
+from transformer_cli.text.glossaries import Glossary, users_glossary
+from transformer_cli.text.pairs import Row, canonical, tidy
 
 
 def read_split(split: Split, name: str, like: SplitRows | None = None) -> SplitRows:
@@ -53,6 +55,19 @@ def read_examples(source: Path, references: Sequence[Path], blank: str | None) -
     raise InputError(f"{source} holds no sentence pairs.")
 
 
+def read_glossary(file: str) -> Glossary:
+    path = _existing(data_path(file), "task.glossary")
+    found = open_headed(path, Layout(), None, [], fewest=2)
+    body = [row for row in found.table.rows() if row.line > found.header_line and row.filled > 1]
+    if not body:
+        raise InputError(
+            f"task.glossary: {path} has no row with two forms of a thing, such as Texas and TX. "
+            "Give each form a column. CSV must be named .csv."
+        )
+    rows = [found.texts(row, range(len(row.cells))) for row in body]
+    return users_glossary([[canonical(cell) for cell in row] for row in rows])
+
+
 def parts_of(split: Split) -> Iterator[Split]:
     """The layout that stands beside a list holds for each file that has none of its own."""
     if not split.files:
@@ -84,6 +99,11 @@ def files_digest(task: TextConfig) -> str | None:
                 return None  # a pipe can be read only once
             layout = part.model_dump(include=set(LAYOUT_KEYS), exclude_defaults=True)
             content += [name, layout, *map(file_digest, paths)]
+    if task.glossary:
+        path = _existing(data_path(task.glossary), "task.glossary")
+        if not path.is_file():
+            return None
+        content += ["glossary", file_digest(path)]
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from transformer_cli.data.epochs import MOST_TOKENS_TO_JOIN
+from transformer_cli.tasks.forms import swaps_by_glossary
 from transformer_cli.tasks.task import Choice, TrainingData
 from transformer_cli.tasks.text_batches import joins_pairs
+from transformer_cli.text.forms import Swap
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.tokenizers import UNKNOWN
 
@@ -114,7 +116,19 @@ def _active_rules(data: TrainingData) -> list[ActiveRule]:
         evidence["hallucination"] = (
             f"targets copy strings, which are varied in {share:.0%} of pairs"
         )
+    for name, swaps in swaps_by_glossary(data).items():
+        evidence[f"forms_of_{name.replace(' ', '_')}"] = _describe_swaps(swaps, len(data.pairs))
     return [ActiveRule(name, reason) for name, reason in evidence.items()]
+
+
+def _describe_swaps(swaps: Sequence[Swap], pairs: int) -> str:
+    links = [swap.link for swap in swaps]
+    shown = max(links, key=lambda link: link.source.text != link.target.text)
+    options = max(len(swap.options) for swap in swaps)
+    return (
+        f"{len({link.pair for link in links}):,} of {pairs:,} pairs show it, as in "
+        f"{shown.source.text} → {shown.target.text}; {options:,} are swapped in"
+    )
 
 
 def _spread(lengths: list[int]) -> Spread:

@@ -9,6 +9,7 @@ from transformer_cli.config.schema import Config
 from transformer_cli.data.examples import Example
 from transformer_cli.data.lengths import Lengths
 from transformer_cli.errors import InputError
+from transformer_cli.text.glossaries import Glossary
 from transformer_cli.text.pairs import Pair, Row, evenly_spaced
 from transformer_cli.text.preprocessor import Preprocessor
 
@@ -43,6 +44,7 @@ class TrainingData:
     pairs: list[Pair] = field(default_factory=list)
     folds: list[int | None] = field(default_factory=list)  # for each pair, who does not learn it
     given_pairs: int = 0  # how many of the pairs are the user's, and not made from them
+    glossaries: list[Glossary] = field(default_factory=list)  # whose forms may be swapped
     digests: Digests = field(default_factory=dict)
     first_row: Row | None = None
     dropped: dict[str, list[Row]] = field(default_factory=dict)  # by reason

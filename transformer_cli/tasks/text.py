@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from transformer_cli.config.schema import SPLITS, Config, TextConfig
+from transformer_cli.config.shipped import data_path
 from transformer_cli.data.corpus import Corpus, divide
 from transformer_cli.data.examples import Example, as_examples
 from transformer_cli.data.readers import SplitRows
@@ -13,12 +14,14 @@ from transformer_cli.data.splits import (
     describe_split,
     files_digest,
     paths_of,
+    read_glossary,
     read_scored_split,
     read_split,
 )
 from transformer_cli.errors import InputError
 from transformer_cli.tasks.task import Digests, SplitName, Task, TrainingData
 from transformer_cli.tasks.text_batches import TextBatches
+from transformer_cli.text.glossaries import Glossary
 from transformer_cli.text.pairs import canonical
 
 NO_FILE = "(unknown)"  # stands for the training file of a pretrained model
@@ -43,13 +46,25 @@ class TextTask(Task):
     def corpus(self) -> Corpus:
         return divide(self.pairs, self.config, self.folds)
 
+    @cached_property
+    def glossary(self) -> Glossary | None:
+        return read_glossary(self.config.glossary) if self.config.glossary else None
+
+    @property
+    def glossary_digests(self) -> Digests:
+        """A run keeps no copy of its glossary, whose rows may be private."""
+        return {"glossary": self.glossary.digest} if self.glossary else {}
+
     @property
     def is_tokenized(self) -> bool:
         return self.config.tokenized
 
     def files(self) -> dict[str, list[str]]:
         splits = {name: getattr(self.config, name) for name in SPLITS}
-        return {name: [*map(str, paths_of(split))] for name, split in splits.items() if split}
+        files = {name: [*map(str, paths_of(split))] for name, split in splits.items() if split}
+        if self.config.glossary:
+            files["glossary"] = [str(data_path(self.config.glossary))]
+        return files
 
     def files_digest(self) -> str | None:
         return files_digest(self.config)
@@ -58,11 +73,16 @@ class TextTask(Task):
         pairs = [pair for pair, fold in zip(data.pairs, data.folds, strict=True) if fold != member]
         if not pairs:
             raise nothing_fits(self.config)
-        return TextBatches(pairs, data.config, data.preprocessor, member)
+        return TextBatches(pairs, data.config, data.preprocessor, member, data.glossaries)
 
     def check_unchanged(self) -> None:
         self._check_split("train")
         self._check_split("valid")
+        if self.digests and self.glossary_digests.get("glossary") != self.digests.get("glossary"):
+            raise InputError(
+                "The rows of task.glossary are not those that the run began with. Restore them, or "
+                "train into a new folder."
+            )
 
     def examples(self, split: SplitName, count: int | None = None) -> list[Example]:
         if getattr(self.config, split):

@@ -6,6 +6,7 @@ from random import Random
 
 from transformer_cli.config.schema import Config, TextConfig
 from transformer_cli.data.epochs import Epochs, RandomBatches
+from transformer_cli.text.glossaries import Glossary
 from transformer_cli.text.hallucination import Hallucinator
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.preprocessor import Preprocessor
@@ -22,7 +23,12 @@ def joins_pairs(config: Config, preprocessor: Preprocessor) -> bool:
 
 class TextBatches:
     def __init__(
-        self, pairs: Sequence[Pair], config: Config, preprocessor: Preprocessor, member: int
+        self,
+        pairs: Sequence[Pair],
+        config: Config,
+        preprocessor: Preprocessor,
+        member: int,
+        glossaries: Sequence[Glossary],
     ) -> None:
         self._seed, self._share = config.seed_of(member), config.train.hallucination
         self.order: Epochs | RandomBatches
@@ -33,11 +39,12 @@ class TextBatches:
             self.order = Epochs(pairs, config.train, self._seed, joins_pairs(config, preprocessor))
         self._hallucinates = self._share and config.model.pointer and preprocessor.is_shared
         self._pairs, self._tokenizer = pairs, preprocessor.source
+        self._glossaries = glossaries
 
     @cached_property
     def _hallucinator(self) -> Hallucinator:
         """It aligns every pair, which merely counting the batches can do without."""
-        return Hallucinator(self._pairs, self._tokenizer)
+        return Hallucinator(self._pairs, self._tokenizer, self._glossaries)
 
     def __call__(self, step: int) -> list[Pair]:
         pairs = self.order.batch(step)

@@ -17,6 +17,12 @@ from transformer_cli.data.splits import read_scored_split
 from transformer_cli.errors import InputError
 from transformer_cli.tasks import auto_sizes, pretrained
 from transformer_cli.tasks.auto_tokens import choose_tokens
+from transformer_cli.tasks.forms import (
+    choose_for_glossary,
+    swaps_by_glossary,
+    with_forms,
+    with_steps_for_glossary,
+)
 from transformer_cli.tasks.inheritance import RANK_KEY, Inheritance
 from transformer_cli.tasks.preprocessing import (
     as_plain_text,
@@ -37,6 +43,11 @@ LEARNED_TOKEN_KEYS = (
 )
 
 NO_SOURCE = "an empty source"  # why a row is dropped that has only a target
+UNUSED_GLOSSARY = (
+    "task.glossary is not used. It needs a pointer on characters with hallucination, two pairs "
+    "that turn one of its forms into another, and targets that otherwise only copy or add "
+    "fixed text."
+)
 Encoded = dict[int, Pair]  # by the index of each row. The user's come first, and then made ones.
 
 
@@ -64,6 +75,7 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
         preprocessor, rows = learn_preprocessor(given, columns, settings)
     encoded = _encode(task, rows, preprocessor)
 
+    length_is_open = settings.get("train.epochs") == "auto"
     if settings["from"]:
         sizes = pretrained.choose_tuning(settings, [*encoded.values()], preprocessor.is_prose)
     else:
@@ -74,13 +86,20 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
     best_by = auto_sizes.choose_best_by(task, preprocessor, must_beat_parent or has_patience)
     choices += _fill_in([best_by], settings)
     data = _training_data(task, config_from(settings, recipe.name), preprocessor, encoded)
+    data = with_forms(replace(data, choices=choices), task.glossary)
+    if task.glossary:
+        swaps = swaps_by_glossary(data).get(task.glossary.name)
+        if not swaps:
+            data.notes.append(UNUSED_GLOSSARY)
+        elif length_is_open:
+            data = with_steps_for_glossary(data, swaps)
 
     # This alone has to wait for the number of steps.
     train = data.config.train
     if train.eval_every == "auto":
         every = auto_sizes.choose_eval_every(data, has_patience)
         train = train.model_copy(update={"eval_every": every})
-    return replace(data, config=data.config.model_copy(update={"train": train}), choices=choices)
+    return replace(data, config=data.config.model_copy(update={"train": train}))
 
 
 def restore_text(task: TextTask, config: Config, preprocessor: Preprocessor) -> TrainingData:
@@ -90,7 +109,10 @@ def restore_text(task: TextTask, config: Config, preprocessor: Preprocessor) -> 
     rows = task.corpus.training
     if not config.base:
         rows = training_rows(rows, preprocessor.rules, augment)
-    return _training_data(task, config, preprocessor, _encode(task, rows, preprocessor))
+    data = _training_data(task, config, preprocessor, _encode(task, rows, preprocessor))
+    if not preprocessor.swaps_forms:
+        return data
+    return replace(with_forms(data, task.glossary), preprocessor=preprocessor)
 
 
 def _first_settings(recipe: Recipe, parent: Inheritance | None) -> Settings:
@@ -113,7 +135,8 @@ def _choose_tokens_and_folds(task: TextTask, settings: Settings, has_parent: boo
         raise nothing_fits(task.config)
     if settings["from"]:
         return _fill_in(pretrained.choose_folds(settings, task, usable), settings)
-    choices = _fill_in(choose_tokens(task.config, usable), settings)
+    choices = _fill_in(choose_for_glossary(task, usable), settings)
+    choices += _fill_in(choose_tokens(task.config, usable), settings)
     sources = len({canonical(row.source) for row in usable})
     folds = auto_sizes.choose_folds(settings, task.config, sources, has_parent)
     return choices + _fill_in(folds, settings)
@@ -159,7 +182,7 @@ def _training_data(
         pairs=[*encoded.values()],
         folds=folds,
         given_pairs=len(given) - len(too_long),
-        digests=corpus.digests,
+        digests=corpus.digests | task.glossary_digests,
         first_row=next(filter(is_complete, task.pairs.rows)),
         dropped={reason: rows for reason, rows in dropped.items() if rows},
         notes=[*task.pairs.notes, *_notes_on_unanswered(task)],

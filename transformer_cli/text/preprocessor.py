@@ -50,6 +50,7 @@ class Preprocessor:
     profiles: list[Profile] = field(default_factory=list)  # of each column of text
     target_profile: Profile | None = None
     has_rare_words: bool = False  # fine-tuning added some, which an export must not list
+    swaps_forms: bool = False  # whether it has room for every month, say, so training may use all
 
     @property
     def is_shared(self) -> bool:
@@ -173,6 +174,7 @@ class Preprocessor:
             "profiles": [asdict(profile) for profile in self.profiles],
             "target_profile": self.target_profile and asdict(self.target_profile),
             "has_rare_words": self.has_rare_words,
+            "swaps_forms": self.swaps_forms,
         }
         return self.source.stored() | {name: part for name, part in parts.items() if part}
 
@@ -188,6 +190,7 @@ class Preprocessor:
             [Profile(**fields) for fields in stored.get("profiles", [])],
             Profile(**stored["target_profile"]) if "target_profile" in stored else None,
             stored.get("has_rare_words", False),
+            stored.get("swaps_forms", False),
         )
 
     def _columns(self, line: str) -> list[str]:

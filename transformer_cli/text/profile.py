@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from transformer_cli.errors import excerpt
@@ -56,6 +56,21 @@ class Profile:
         missing = sorted(set(self.always) - set(_shape(text)))
         names = [SYMBOL_NAMES.get(symbol, repr(symbol)) for symbol in missing]
         return [f"it lacks {name}, which every training source had" for name in names[:1]]
+
+    def allowing(self, texts: Sequence[str]) -> "Profile":
+        """Widened, so that these made texts are ordinary too. They are no evidence of variety."""
+        patterns = dict(self.patterns)
+        for pattern, lengths in map(_pattern, texts if patterns else ()):
+            spans = zip(patterns.get(pattern, []), lengths, strict=False)
+            patterns[pattern] = [_widened(span, [length]) for span, length in spans]
+        return replace(
+            self,
+            characters="".join(sorted({*self.characters, *_folded("".join(texts))})),
+            length=_widened(self.length, [len(text) for text in texts]),
+            patterns=patterns,
+            always="".join(sorted(set(self.always).intersection(*map(_shape, texts)))),
+            most_digits=self.most_digits and max(self.most_digits, *map(_most_digits, texts)),
+        )
 
     def _has_known_pattern(self, text: str) -> bool:
         pattern, lengths = _pattern(text)
@@ -108,6 +123,10 @@ def _span(values: Sequence[int]) -> Span:
     least, most = min(values), max(values)
     margin = round((most - least) * min(1, 2 * COMMON / len(values)))
     return least - margin, most + margin
+
+
+def _widened(span: Span, values: Sequence[int]) -> Span:
+    return min(*span, *values), max(*span, *values)
 
 
 def _most_digits(text: str) -> int:
