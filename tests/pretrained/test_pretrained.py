@@ -34,9 +34,11 @@ from transformer_cli import load, train
 from transformer_cli.data.batches import make_batch
 from transformer_cli.data.lengths import Lengths
 from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.steppers import TextbookStepper
 from transformer_cli.errors import CliError, InputError
 from transformer_cli.export import exporter
 from transformer_cli.fast.optimize import optimize
+from transformer_cli.inspection.trace import trace_decoding
 from transformer_cli.model.lora import with_adapters
 from transformer_cli.pretrained.checkpoint import Checkpoint
 from transformer_cli.pretrained.weights import pretrained_model
@@ -327,6 +329,22 @@ def test_what_the_vocabulary_lacks_comes_through(pieces, source, output):
 @given(st.lists(st.text("abM.íŁź{<😀²李\x01", min_size=1), min_size=1).map(" ".join))
 def test_a_copy_is_exact(pieces, text):
     assert filled(pieces, text, text) == text
+
+
+def test_a_trace_spells_each_unknown_as_the_output_does(t5, pieces, monkeypatch):
+    written, real = [*pieces.encode("😀b {a"), END], TextbookStepper.log_probs
+
+    def forced(stepper, prefixes):
+        log_probs = real(stepper, prefixes).clone()
+        log_probs[0, written[prefixes.size(1) - 1]] = 0
+        return log_probs
+
+    monkeypatch.setattr(TextbookStepper, "log_probs", forced)
+    trace = trace_decoding(load("t5").translator, "{a 😀b", Search(), "")
+    chosen = [step.chosen for step in trace.steps]
+    assert pieces.join(chosen[:-1]) == trace.output == "😀b {a"
+    assert [step.candidates[0].token for step in trace.steps] == chosen
+    assert trace.steps[-1].input == ["<s>", *chosen[:-1]]
 
 
 def tuned(pieces, *pairs):

@@ -1,6 +1,7 @@
 """The textbook decoding loop, recorded step by step."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -57,7 +58,9 @@ class _RecordingStepper(Stepper):
             log_probs = self.stepper.log_probs(prefixes)
         # A search never writes <pad> or <s>, whose ids come before END.
         probabilities, ids = log_probs[0, END:].exp().topk(CANDIDATES)
-        tokens = self.preprocessor.target_names((ids + END).tolist(), self.source)
+        # What an <unk> stands for depends on the tokens before it.
+        continued = [[*prefixes[0].tolist(), token] for token in (ids + END).tolist()]
+        tokens = [self.preprocessor.target_names(each, self.source)[-1] for each in continued]
         mask = calls["decoder"][0].mask[0, 0].int().tolist()
         shapes = {}
         for name, kind in [("self", "decoder"), ("cross", "cross")]:
@@ -78,6 +81,14 @@ class _RecordingStepper(Stepper):
         self.stepper.keep(hypotheses, sentences)
 
 
+def _spelled_as(written: Sequence[str], step: Step) -> Step:
+    """Only the whole output shows for sure which of the source's characters an <unk> copies."""
+    *read, chosen = written[: len(step.input)]
+    best, *others = step.candidates
+    candidates = [replace(best, token=chosen), *others]
+    return replace(step, input=[step.input[0], *read], candidates=candidates, chosen=chosen)
+
+
 @torch.inference_mode()
 def trace_decoding(translator: Translator, text: str, search: Search, where: str) -> Trace:
     if not text.strip():
@@ -86,13 +97,14 @@ def trace_decoding(translator: Translator, text: str, search: Search, where: str
     stepper = _RecordingStepper(translator, source)
     [request] = translator.requests([source], search)
     [output] = greedy_search(stepper, [min(request.limit, limits.INSPECTED_TOKENS + 1)])
+    written = translator.preprocessor.target_names([*output.ids, END], source)
     return Trace(
         source=text,
         output=translator.preprocessor.decode(output.ids, source),
         logprob=output.logprob,
         finished=output.finished,
         source_tokens=translator.preprocessor.source_names([*source.ids, END], source),
-        steps=stepper.steps,
+        steps=[_spelled_as(written, step) for step in stepper.steps],
         positions_with_cache=len(stepper.steps),
         positions_without_cache=sum(len(step.input) for step in stepper.steps),
     )
