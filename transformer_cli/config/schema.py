@@ -104,6 +104,7 @@ class TextConfig(Section):
     valid: Split | None = None
     test: Split | None = None
     held_out: bool | Auto = "auto"
+    limit: Count | None = None  # the most pairs to train on
     blank: str | None = None  # the target that means nothing
     glossary: str | None = None  # a table whose rows each list forms of one thing
     tokenizer: TokenKind = "auto"

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from transformer_cli import limits
@@ -75,12 +75,25 @@ def complete_rows(pairs: SplitRows, task: TextConfig) -> list[Row]:
 
 
 def divide(pairs: SplitRows, task: TextConfig, folds: int = 1) -> Corpus:
+    """The limit comes last, so that it has no bearing on what is validated."""
+    corpus = _set_validation_aside(pairs, task, folds)
+    return replace(corpus, training=_sample(corpus.training, task.limit)) if task.limit else corpus
+
+
+def _sample(rows: Sequence[Row], count: int) -> list[Row]:
+    """The first of one fixed shuffle, so a smaller sample is part of a larger one."""
+    order = sorted(range(len(rows)), key=lambda n: (_hash(rows[n].source), rows[n].target))
+    return [rows[n] for n in sorted(order[:count])]
+
+
+def _set_validation_aside(pairs: SplitRows, task: TextConfig, folds: int) -> Corpus:
     rows = complete_rows(pairs, task)
     if task.valid:
         return Corpus(rows, read_scored_split(task, "valid", pairs), True, folds)
 
     sources = {row.source for row in rows}
-    needs_every_row = folds > 1 or len(sources) < FEWEST_TO_HOLD_OUT
+    # Folds score the training rows, which would be other rows under each limit.
+    needs_every_row = not task.limit and (folds > 1 or len(sources) < FEWEST_TO_HOLD_OUT)
     if not task.held_out or (task.held_out == "auto" and needs_every_row):
         return Corpus(rows, [row for row in rows if can_be_decoded(row)], False, folds)
     if len(sources) < 2:
@@ -102,7 +115,11 @@ def can_be_decoded(row: Row) -> bool:
 
 def shuffled(sources: Iterable[str]) -> list[str]:
     """By a hash, so that neither the seed nor the order of the lines matters."""
-    return sorted(sources, key=lambda source: hashlib.sha256(source.encode()).digest())
+    return sorted(sources, key=_hash)
+
+
+def _hash(source: str) -> bytes:
+    return hashlib.sha256(source.encode()).digest()
 
 
 def _digest(rows: Sequence[Row]) -> str:

@@ -129,7 +129,8 @@ def _first_settings(recipe: Recipe, parent: Inheritance | None) -> Settings:
 
 
 def _choose_tokens_and_folds(task: TextTask, settings: Settings, has_parent: bool) -> list[Choice]:
-    rows = complete_rows(task.pairs, task.config)
+    # Rows past a limit must teach nothing, not even the kind of token.
+    rows = task.corpus.training if task.config.limit else complete_rows(task.pairs, task.config)
     usable = as_plain_text(rows, input_columns(task.pairs, rows), task.config.max_length)
     if not any(row.target for row in usable):
         raise nothing_fits(task.config)
@@ -185,7 +186,7 @@ def _training_data(
         digests=corpus.digests | task.glossary_digests,
         first_row=next(filter(is_complete, task.pairs.rows)),
         dropped={reason: rows for reason, rows in dropped.items() if rows},
-        notes=[*task.pairs.notes, *_notes_on_unanswered(task)],
+        notes=[*task.pairs.notes, *_notes_on_unanswered(task), *_notes_on_limit(task)],
     )
     # A sentence past the limit is met now, not after an epoch.
     data.encoded([*data.validation_of(0), *data.valid_split])
@@ -200,6 +201,13 @@ def _notes_on_unanswered(task: TextTask) -> list[str]:
     note = f"{count} no answer yet, first on line {rows[0].line} of {Path(rows[0].file).name}."
     blank = task.config.blank
     return [f"{note} Where the right answer is nothing, write {blank}." if blank else note]
+
+
+def _notes_on_limit(task: TextTask) -> list[str]:
+    limit, count = task.config.limit, len(task.corpus.training)
+    if not limit or limit == count:
+        return []
+    return [f"task.limit is {limit:,}, but the pairs to train on are only {count:,}."]
 
 
 def _fill_in(choices: Iterable[Choice], settings: Settings) -> list[Choice]:
