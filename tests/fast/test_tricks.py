@@ -74,7 +74,7 @@ def test_fused_attention(scheme, longest, threads, monkeypatch):
 
 def test_the_gpu_kernel_is_asked_for_without_cudnn(monkeypatch):
     class OnGpu(torch.Tensor):
-        is_cuda = True
+        is_cuda, is_cpu = True, False
 
     allowed, vectors = [], torch.randn(1, 1, 2, 8).as_subclass(OnGpu)
     monkeypatch.setattr(
@@ -148,13 +148,21 @@ def test_dropout_drops_its_share_and_keeps_the_mean(p):
     assert dropout.eval()(ones) is ones
 
 
-def test_attention_in_bf16_is_near_that_in_fp32():
-    query, key, value = torch.randn(3, 2, 2, 9, 8, generator=torch.manual_seed(0)).bfloat16()
-    mask = torch.ones(1, 1, 9, 9, dtype=torch.bool).tril()
+@pytest.mark.parametrize("length", [9, 2 * attention.SHORT_SENTENCE])
+def test_attention_in_bf16_is_near_that_in_fp32(length):
+    inputs = torch.randn(3, 2, 2, length, 8, generator=torch.manual_seed(0)).bfloat16()
+    mask = torch.ones(1, 1, length, length, dtype=torch.bool).tril(-1)  # the first sees no key
     with torch.autocast("cpu", torch.bfloat16):
-        output, _ = attention.fused_attention(query, key, value, mask, None, Dropout(0))
-    expected, _ = plain_attention(query.float(), key.float(), value.float(), mask)
-    torch.testing.assert_close(output, expected.bfloat16())
+        output, _ = attention.fused_attention(*inputs, mask, None, Dropout(0))
+    expected, _ = plain_attention(*inputs.float(), mask)
+    torch.testing.assert_close(output, expected.bfloat16(), atol=0.02, rtol=0.02)
+
+
+def test_attention_to_a_short_sentence_drops_weights():
+    ones, mask = torch.ones(500, 2, 4, 8), torch.ones(1, 1, 1, 4, dtype=torch.bool)
+    torch.manual_seed(0)
+    output, _ = attention.fused_attention(ones, ones, ones, mask, None, Dropout(0.5))
+    assert output.unique().tolist() == [0, 0.5, 1, 1.5, 2]  # by how many of four keys are kept
 
 
 @pytest.mark.parametrize("vocabulary", [9, 1600, 1663])

@@ -1,4 +1,4 @@
-"""Attention through torch's fused kernel, where that is faster than the formula."""
+"""Attention through torch's fused kernel, or for short sentences on a CPU, a faster formula."""
 
 import math
 from contextlib import nullcontext
@@ -12,7 +12,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformer_cli.fast.probe import agree, probe_length
 from transformer_cli.model.attention import MultiHeadAttention, attention
 
-SHORT_SENTENCE = 64  # tokens
+SHORT_SENTENCE, VERY_SHORT_SENTENCE = 64, 24  # tokens
+HIDDEN = -1e30  # as a score. With -inf, a query that sees no key would get NaN.
 # cuDNN is left out: it plans anew for every shape of batch, and a corpus has many.
 GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -57,8 +58,9 @@ def fused_attention(
         by_sentence = query.squeeze(2).unflatten(0, (len(key), -1)).transpose(1, 2)
         output, _ = fused_attention(by_sentence, key, value, mask, bias, dropout)
         return output.transpose(1, 2).flatten(0, 1).unsqueeze(2), None
-    if query.is_cpu and query.dtype == torch.bfloat16:
-        # A sentence's products are too small to gain from bf16, and the CPU's kernel is slow in it.
+    if query.is_cpu and _is_short(query, key):
+        return _with_keys_first(query, key, value, mask, bias, dropout), None
+    if query.is_cpu and query.dtype == torch.bfloat16:  # in which the CPU's kernel is slow
         with torch.autocast("cpu", enabled=False):
             output, _ = fused_attention(
                 query.float(), key.float(), value.float(), mask, bias, dropout
@@ -66,17 +68,36 @@ def fused_attention(
         return output.to(query.dtype), None
 
     rate = dropout.p if dropout.training else 0.0
-    if query.is_cuda or _cpu_kernel_is_faster(query, rate):
-        return _kernel(query, key, value, mask, bias, rate), None
-    return attention(query, key, value, mask, bias, dropout)[0], None
+    if query.is_cpu and rate:  # the CPU's kernel has no dropout
+        return attention(query, key, value, mask, bias, dropout)[0], None
+    return _kernel(query, key, value, mask, bias, rate), None
 
 
-def _cpu_kernel_is_faster(query: Tensor, dropout: float) -> bool:
-    if dropout:
-        return False
-    # The kernel shares short sentences among threads less well than the formula does.
-    is_short_sentence = 1 < query.size(2) <= SHORT_SENTENCE
-    return not is_short_sentence or torch.get_num_threads() == 1
+def _is_short(query: Tensor, key: Tensor) -> bool:
+    """The CPU's kernel is at its best with one query, or on one thread in fp32."""
+    suits_kernel = query.dtype == torch.float32 and torch.get_num_threads() == 1
+    longest = VERY_SHORT_SENTENCE if suits_kernel else SHORT_SENTENCE
+    return query.size(2) > 1 and key.size(2) <= longest
+
+
+def _with_keys_first(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor,
+    bias: Tensor | None,
+    dropout: nn.Dropout,
+) -> Tensor:
+    """A softmax over a short last axis leaves most of a CPU's vector registers empty.
+
+    Over the first axis, it runs along all sentences, heads and queries at once.
+    """
+    added = torch.where(mask, 0.0 if bias is None else bias, HIDDEN).to(query.dtype)
+    # (batch, heads, key, query)
+    scores = torch.add(added.mT, key @ query.mT, alpha=1 / math.sqrt(query.size(-1)))
+    weights = scores.movedim(2, 0).softmax(dim=0).movedim(0, 2)
+    sees_a_key = mask.any(dim=-1, keepdim=True).to(query.dtype)
+    return (dropout(weights).mT @ value) * sees_a_key
 
 
 def _kernel(

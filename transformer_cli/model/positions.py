@@ -78,8 +78,9 @@ class Rotary(Positions):
 
         def rotate(vectors: Tensor) -> Tensor:
             """A vector's halves (x, y) become (x cos − y sin, y cos + x sin)."""
+            vectors = vectors.contiguous()  # each head's side by side, which is faster
             swapped = vectors.roll(self.d_k // 2, dims=-1)
-            return torch.addcmul(vectors * cos, swapped, sin).to(vectors.dtype)
+            return torch.addcmul(vectors * cos.to(vectors.dtype), swapped, sin.to(vectors.dtype))
 
         return Order(rotate=rotate)
 
