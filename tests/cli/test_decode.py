@@ -72,7 +72,7 @@ def test_bad_lines_are_named_before_any_output(copy_run, refused):
         ["--n-best", 2, "--beam", 2, "--format", "plain"],
         ["--length-penalty", "nan"],
         ["--max-length", 10**9],
-        ["--trace", "--beam", 2],
+        ["--trace", "--temperature", 1],
         ["--input", "-"],
     ],
 )

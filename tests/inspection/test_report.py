@@ -24,8 +24,9 @@ def test_a_report_has_every_part_and_no_path_or_markup_of_the_users(page_path, c
     cli("report", "run")
     of_texts, of_examples = page_path.read_text(), Path("report.html").read_text()
     for page in (of_texts, of_examples):
-        for heading in ("Config", "Scores", "Learning curves", "Decodes", "Masks"):
+        for heading in ("Config", "Scores", "Learning curves", "Decodes", "Masks", "Beam search"):
             assert f">{heading}</" in page
+        assert ">queries Q</" in page
         assert "pairs.tsv" in page and str(Path.cwd()) not in page
         assert "<script>window" not in page and "<b>c</b>" not in page
     assert "&lt;script&gt;window" in of_texts
@@ -79,7 +80,15 @@ def test_the_report_works_in_a_browser(page_path, cli):
         assert lit and {line.get_attribute("data-query") for line in lit} == {"1"}
         assert "“b” gives" in page.inner_text("#reading")
 
+        [shown_head] = page.locator(".worked[open]:visible").all()
+        kind, layer, head = shown_head.locator("summary").inner_text().split(":")
+        options = ["--kind", kind, "--layer", layer, "--head", head, "--worked", *JSON]
+        weights = cli("inspect-attention", "run", "ab", *options).json["worked"]["weights"]
+        assert "\t".join(f"{weight:.3f}" for weight in weights[0]) in shown_head.inner_text()
+        assert "The encoder reads ab" in page.inner_text(".beam:visible")
+
         page.select_option("#sentence", index=1)
+        assert page.locator(".worked:visible").count() == 0  # that sentence is too long
         assert HOSTILE in page.inner_text("body") and page.evaluate("window.hacked") is None
         page.set_viewport_size({"width": 380, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380

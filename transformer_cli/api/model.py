@@ -32,7 +32,10 @@ if TYPE_CHECKING:
     from transformer_cli.evaluation.likelihood import Likelihood
     from transformer_cli.evaluation.suspects import Suspect
     from transformer_cli.inspection.attention import Attention
+    from transformer_cli.inspection.beam_trace import BeamTrace
     from transformer_cli.inspection.explanation import Explanation
+    from transformer_cli.inspection.trace import Trace
+    from transformer_cli.inspection.worked import Worked
     from transformer_cli.model.transformer import Transformer
     from transformer_cli.runs.training import Unsaved
 
@@ -164,6 +167,46 @@ class Model:
         line = self._one_line(text, target, features)
         with self._without(without_head) as translator:
             return displayed(read_attention(translator.first_member(), line, target), "heat_maps")
+
+    def worked(
+        self,
+        text: str,
+        target: str | None = None,
+        *,
+        kind: str | None = None,
+        layer: int = 0,
+        head: int = 0,
+        features: str = "",
+        without_head: Names = (),
+    ) -> "Worked":
+        """One head's arithmetic, from its queries, keys and values to its output."""
+        self._require_weights("`worked`")
+        from transformer_cli.inspection.attention import read_attention
+        from transformer_cli.inspection.worked import work_head
+
+        if not isinstance(layer, int) or not isinstance(head, int):
+            raise InputError("`layer` and `head` each take a whole number, from 0.")
+        line = self._one_line(text, target, features)
+        with self._without(without_head) as translator:
+            alone = translator.first_member()
+            attention = read_attention(alone, line, target)
+            return displayed(work_head(alone, attention, kind, layer, head), "worked")
+
+    def trace(
+        self, text: str, *, features: str = "", without_head: Names = (), **options: Any
+    ) -> "Trace | BeamTrace":
+        """Each step of greedy search, or of beam search. `options` are those of `decode`."""
+        self._require_weights("`trace`")
+        from transformer_cli.inspection.beam_trace import trace_beam
+        from transformer_cli.inspection.trace import trace_decoding
+
+        search, line = Search.of(options), self._one_line(text, None, features)
+        search.check_can_be_traced()
+        with self._without(without_head) as translator:
+            if search.beam > 1:
+                return displayed(trace_beam(translator, line, search, "`text`"), "beam_trace")
+            found = trace_decoding(translator.first_member(), line, search, "`text`")
+            return displayed(found, "greedy_trace")
 
     def explain(
         self, text: str, target: str | None = None, *, features: str = "", without_head: Names = ()

@@ -32,7 +32,8 @@ from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
 from transformer_cli.runs.files import check_destination
 from transformer_cli.system.files import read_lines, stream_lines
-from transformer_cli.views.console import note, progress_bar, show_as
+from transformer_cli.views.beam_trace import beam_record, show_beam_trace
+from transformer_cli.views.console import note, progress_bar, show_as, show_json
 from transformer_cli.views.decoding import Caveats, show_decoded
 
 DEFAULT_SAMPLES = 8
@@ -85,7 +86,7 @@ def decode(
     batch_size: BatchSize = Search.batch_size,
     no_cache: NoCache = False,
     bf16: Bf16 = False,
-    trace: Annotated[bool, Option("--trace", help="Show every step of greedy decoding.")] = False,
+    trace: Annotated[bool, Option("--trace", help="Show every step of the search.")] = False,
     without_heads: WithoutHeads = None,
     *,
     options: ModelOptions,
@@ -113,13 +114,15 @@ def decode(
             f"{'--to' if to else '--format plain'} gives one line for each input, so it cannot "
             f"show {'--n-best' if n_best else '--trace'}."
         )
-    if trace and (beam > 1 or n_best or temperature):
-        raise InputError("--trace follows greedy decoding. Leave out --beam and --temperature.")
+    if trace:
+        search.check_can_be_traced()
     asks_for_table = bool(to or columns or sheet) or header is not None
     path = _input_path(input_file, is_needed=asks_for_table)
     refuse_sentence_as_model("decode", model, texts or [])
     chosen = options.choose(model)
-    if trace or without_heads:
+    if trace and chosen.run:
+        chosen.run.require_weights("--trace")
+    if (trace and beam == 1) or without_heads:  # a beam is traced with all of an ensemble
         chosen = chosen.alone("--trace" if trace else "--without-head")
     if to and path:
         check_destination(to, [path, *chosen.files_read()])
@@ -220,10 +223,16 @@ def _decode(translator: Translator, source: Input, search: Search, format: str) 
 
 
 def _trace(translator: Translator, source: Input, search: Search, format: str) -> None:
+    from transformer_cli.inspection.beam_trace import trace_beam
     from transformer_cli.inspection.trace import trace_decoding
     from transformer_cli.views.trace import show_trace
 
     for number, line in enumerate(source.lines, start=1):
-        trace = trace_decoding(translator, line, search, f"{source.where} {number}")
-        show_as(format, trace, show_trace)
+        where = f"{source.where} {number}"
+        if search.beam == 1:
+            show_as(format, trace_decoding(translator, line, search, where), show_trace)
+        elif format == "json":
+            show_json(beam_record(trace_beam(translator, line, search, where)))
+        else:
+            show_beam_trace(trace_beam(translator, line, search, where))
         sys.stdout.flush()

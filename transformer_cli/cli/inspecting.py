@@ -41,6 +41,9 @@ def inspect_attention(
     kind: Annotated[Kind | None, Option(help="Which attention.", show_default="cross")] = None,
     layer: Annotated[int | None, Option(metavar="N", help="One layer, from 0, by head.")] = None,
     head: Annotated[int | None, Option(metavar="N", help="One head, from 0.")] = None,
+    worked: Annotated[
+        bool, Option("--worked", help="Show one head's arithmetic, in numbers.")
+    ] = False,
     features: Features = None,
     target: Target = None,
     save: Save = None,
@@ -49,21 +52,29 @@ def inspect_attention(
     options: ModelOptions,
     format: FormatOption = Format.table,
 ) -> None:
-    """Show where the model looks, as heat maps."""
+    """Show where the model looks, as heat maps or in numbers."""
     require_one_sentence("inspect-attention", model, text)
     if save:
         check_can_save(save)
     chosen = options.choose(model).alone("inspect-attention")
 
     from transformer_cli.inspection.attention import read_attention
+    from transformer_cli.inspection.worked import work_head
     from transformer_cli.views.attention import attention_record, show_attention
+    from transformer_cli.views.worked import show_worked
 
     with loaded(chosen, options.device, without_heads) as translator:
         attention = read_attention(translator, one_input(translator, text, features), target)
+        numbers = work_head(translator, attention, kind, layer, head) if worked else None
     drawn = kind or attention.usual_kind
+    if numbers:
+        drawn, layer, head = numbers.kind, numbers.layer, numbers.head
     maps = list(attention.maps(drawn, layer, head))
     if format == "json":
-        show_json(attention_record(attention, kind, layer, head))
+        record = attention_record(attention, drawn if numbers else kind, layer, head)
+        show_json(record | {"worked": numbers} if numbers else record)
+    elif numbers:
+        show_worked(attention, numbers)
     else:
         show_attention(attention, drawn, maps)
     if unknowns := attention.unknowns:

@@ -13,6 +13,7 @@ from transformer_cli.cli.options import (
     ModelOptions,
     with_model_options,
 )
+from transformer_cli.decoding.options import Search
 from transformer_cli.errors import InputError
 from transformer_cli.limits import REPORTED_SENTENCES
 from transformer_cli.system.outputs import writing_output
@@ -26,11 +27,12 @@ def report(
         list[str] | None, Argument(metavar="TEXT", help="The sentences whose attention it shows.")
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
+    beam: Annotated[int, Option(metavar="N", min=2, help="The width of the beam it traces.")] = 2,
     *,
     options: ModelOptions,
     format: FormatOption = Format.table,
 ) -> None:
-    """Write one HTML page with scores, curves, errors, masks and attention."""
+    """Write one HTML page with scores, curves, errors, masks, attention and beam search."""
     texts = texts or []
     if out.suffix.lower() not in (".html", ".htm") or not out.parent.is_dir():
         raise InputError(
@@ -40,6 +42,8 @@ def report(
         raise InputError(
             f"A report is limited to {REPORTED_SENTENCES} sentences, none of them empty."
         )
+    traced = Search(beam=beam)
+    traced.check_can_be_traced()
     refuse_sentence_as_model("report", model, texts)
     chosen = options.choose(model)
     if chosen.run:
@@ -61,7 +65,7 @@ def report(
     else:
         name, weights = Path(model).stem, "untrained"
     title = name if weights == "kept" else f"{name}, {weights}"
-    page = report_page(read_report(translator, weights, texts, examples), title).encode()
+    page = report_page(read_report(translator, weights, texts, examples, traced), title).encode()
     with writing_output(out, note) as stream:
         stream.write(page)
     if format == "json":

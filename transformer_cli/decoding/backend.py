@@ -1,8 +1,8 @@
 """What runs the search for a `Translator`: what it is asked, and what it gives. No torch here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from transformer_cli.decoding.options import Search
 from transformer_cli.text.tokenizers import END
@@ -33,12 +33,24 @@ class Hypothesis(NamedTuple):
         return self.logprob / self.tokens**length_penalty
 
 
+class Verdict(NamedTuple):
+    """What one step of beam search did with one prefix."""
+
+    ids: list[int]  # without <s>, and with </s> if that has come
+    logprob: float
+    fate: Literal["kept", "dropped", "finished"]
+
+
+Watcher = Callable[[list[Verdict]], None]
+
+
 class Request(NamedTuple):
     """One source to search for."""
 
     ids: list[int]
     limit: int  # the most output tokens, </s> included
     seed: str = ""  # of its own random stream, for sampling
+    watch: Watcher | None = None  # told of each step, if it is a beam search in torch
 
 
 class Backend(ABC):

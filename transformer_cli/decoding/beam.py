@@ -5,13 +5,13 @@ bookkeeping is done there, so a GPU is waited for once a step.
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from transformer_cli.decoding.backend import Hypothesis
+from transformer_cli.decoding.backend import Hypothesis, Verdict, Watcher
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import Stepper
 from transformer_cli.text.tokenizers import END, START
@@ -51,7 +51,11 @@ class Finished:
 
 
 def beam_search(
-    stepper: Stepper, limits: Sequence[int], search: Search, spelling: Spelling = tuple
+    stepper: Stepper,
+    limits: Sequence[int],
+    search: Search,
+    spelling: Spelling = tuple,
+    watchers: Mapping[int, Watcher] | None = None,  # by sentence
 ) -> list[list[Hypothesis]]:
     """Up to `search.beam` outputs for each sentence, best first.
 
@@ -87,7 +91,15 @@ def beam_search(
         final_length = limit[sentences] if (search.n_best or 1) > 1 else length
         to_beat = totals.new_tensor([finished[n].score_to_beat for n in sentences.tolist()])
         is_promising = totals[:, 0] / final_length**search.penalty > to_beat
-        rest = (is_promising & ~at_limit).nonzero().squeeze(1)
+        goes_on = is_promising & ~at_limit
+        rest = goes_on.nonzero().squeeze(1)
+        if watchers:
+            is_kept = torch.zeros_like(ends).scatter(
+                1, chosen, totals.isfinite() & goes_on[:, None]
+            )
+            for row, sentence in enumerate(sentences.tolist()):
+                if sentence in watchers:
+                    watchers[sentence](_verdicts(prefixes, best, ends, is_kept, row))
 
         parents = best.parents.gather(1, chosen)[rest].flatten()
         tokens = best.tokens.gather(1, chosen)[rest].view(-1, 1)
@@ -115,3 +127,16 @@ def _outputs(
     owners = sentences.unsqueeze(1).expand_as(ends)[ends]
     outputs = map(Hypothesis.of, ids.tolist(), best.totals[ends].tolist())
     return list(zip(owners.tolist(), outputs, strict=True))
+
+
+def _verdicts(
+    prefixes: Tensor, best: Extensions, ends: Tensor, is_kept: Tensor, row: int
+) -> list[Verdict]:
+    """On the extensions of the sentence in that row, for a trace."""
+    ids = torch.cat([prefixes[best.parents[row], 1:], best.tokens[row].unsqueeze(1)], dim=1)
+    columns = (ids, best.totals[row], ends[row], is_kept[row])
+    return [
+        Verdict(tokens, total, "finished" if has_ended else "kept" if goes_on else "dropped")
+        for tokens, total, has_ended, goes_on in zip(*(c.tolist() for c in columns), strict=True)
+        if math.isfinite(total)
+    ]

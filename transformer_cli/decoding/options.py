@@ -46,6 +46,16 @@ class Search:
     def penalty(self) -> float:
         return 1.0 if self.length_penalty is None else self.length_penalty
 
+    def check_can_be_traced(self) -> None:
+        if self.temperature:
+            raise InputError("A trace follows greedy or beam search. Leave out `temperature`.")
+        if self.n_best and self.beam == 1:
+            raise InputError("A trace of greedy search has one output. Leave out `n_best`.")
+        if self.beam > limits.TRACED_BEAM:
+            raise InputError(
+                f"`beam` is {self.beam}, and a trace is limited to {limits.TRACED_BEAM}."
+            )
+
     def __post_init__(self) -> None:
         for name, (kind, lowest, highest) in RANGES.items():
             value = getattr(self, name)

@@ -95,7 +95,9 @@ class TorchBackend(Backend):
         limits = [request.limit for request in requests]
         if search.beam > 1:
             # Two rows of pieces can spell one text, which an n-best list should hold once.
-            return beam_search(stepper, limits, search, self._spelling if search.n_best else tuple)
+            spelling = self._spelling if search.n_best else tuple
+            watchers = {n: request.watch for n, request in enumerate(requests) if request.watch}
+            return beam_search(stepper, limits, search, spelling, watchers)
         draw = None
         if search.temperature:
             streams = [Random(request.seed) for request in requests]

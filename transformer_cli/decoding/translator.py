@@ -143,7 +143,7 @@ class Translator:
         sources = [source for line in lines for source in line.sources]
         found = iter(self.backend.search(self.requests(sources, search, repeats), search))
         return (
-            self._decoded(text, line, [next(found) for _ in line.sources], search)
+            self.decoded(text, line, [next(found) for _ in line.sources], search)
             for text, line in zip(texts, lines, strict=True)
         )
 
@@ -163,7 +163,7 @@ class Translator:
             requests.append(Request(source.ids, search.max_length or usual_limit, seed))
         return requests
 
-    def _decoded(
+    def decoded(
         self, text: str, line: Line, found: list[list[Hypothesis]], search: Search
     ) -> Decoded:
         """`found` has the outputs for each of the line's sentences."""

@@ -13,6 +13,7 @@ from transformer_cli.inspection.recording import watch_forward
 from transformer_cli.inspection.sentences import Reading, reading_of
 from transformer_cli.model.pointer import LEAST_CHANCE, Pointer, chances_of_writing
 from transformer_cli.model.transformer import Transformer
+from transformer_cli.text.pairs import Pair
 from transformer_cli.text.tokenizers import UNKNOWN
 
 Weights = list[list[list[list[float]]]]  # [layer][head][query][key]
@@ -30,6 +31,7 @@ class AttentionMap:
 @dataclass(frozen=True)
 class Attention:
     source: str
+    pair: Pair  # the ids that the encoder and the decoder read
     source_tokens: list[str]
     target_tokens: list[str]  # what the decoder read
     next_tokens: list[str]  # what follows each of those
@@ -75,13 +77,13 @@ class Attention:
         """The chosen weights, still as (layer, head, query, key)."""
         if kind not in self.weights:
             key = "model.pointer" if kind == "pointer" else "model.cross_attention"
-            raise InputError(f"--kind {kind}: this model has none, since {key} is false.")
+            raise InputError(f"`kind` {kind}: this model has none, since {key} is false.")
         weights = self.weights[kind]
         for axis, (option, index) in enumerate([("layer", layer), ("head", head)]):
             if index is not None:
                 if not 0 <= index < weights.size(axis):
                     raise InputError(
-                        f"--{option} is {index}, but {kind} attention has {option}s "
+                        f"`{option}` is {index}, but {kind} attention has {option}s "
                         f"0 to {weights.size(axis) - 1}."
                     )
                 weights = weights.narrow(axis, index, 1)
@@ -131,6 +133,7 @@ def attention_over(translator: Translator, text: str, reading: Reading) -> Atten
         masks["pointer"] = torch.ones_like(places, dtype=torch.bool)
     return Attention(
         source=text,
+        pair=reading.pair,
         source_tokens=preprocessor.source_names(batch.source[0].tolist(), source),
         target_tokens=preprocessor.target_names(batch.target[0].tolist(), source),
         next_tokens=preprocessor.target_names(reading.following, source),

@@ -1,11 +1,14 @@
 """Listening in on the model while it runs: on its attention, and on the output of each part."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 from transformer_cli.data.batches import Batch
 from transformer_cli.fast.attention import fused_attention
@@ -18,8 +21,23 @@ class AttentionCall(NamedTuple):
     key: Tensor
     value: Tensor
     mask: Tensor
+    bias: Tensor | None
+    scores: Tensor | None  # what its softmax was given, if it has one
     output: Tensor
     weights: Tensor
+
+
+class _SoftmaxListener(TorchFunctionMode):
+    """The scores never leave an attention function. This hears them go into its softmax."""
+
+    scores: Tensor | None = None
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        if func in (Tensor.softmax, torch.softmax, functional.softmax) and args:
+            self.scores = args[0]
+        return func(*args, **kwargs or {})
 
 
 def attention_blocks(model: Transformer) -> dict[str, list[MultiHeadAttention]]:
@@ -52,7 +70,7 @@ def recording(model: Transformer) -> Iterator[dict[str, list[AttentionCall]]]:
 
 
 @contextmanager
-def recording_outputs(model: Transformer) -> Iterator[dict[str, Tensor]]:
+def recording_outputs(model: nn.Module) -> Iterator[dict[str, Tensor]]:
     """Collects what each part of the model last gave, by its name, as in decoder.layers.0."""
     outputs: dict[str, Tensor] = {}
 
@@ -75,6 +93,8 @@ def watch_forward(model: Transformer, batch: Batch) -> dict[str, list[AttentionC
 def _recorded(
     function: Callable[..., Any], calls: list[AttentionCall], *inputs: Any, **options: Any
 ) -> Any:
-    results = function(*inputs, **options)
-    calls.append(AttentionCall(*inputs[:4], *results))
-    return results
+    with _SoftmaxListener() as listener:
+        output, weights = function(*inputs, **options)
+    query, key, value, mask, bias, *_ = inputs
+    calls.append(AttentionCall(query, key, value, mask, bias, listener.scores, output, weights))
+    return output, weights

@@ -17,9 +17,11 @@ from transformer_cli.evaluation.mistakes import (
 )
 from transformer_cli.evaluation.scoring import Evaluation, evaluate
 from transformer_cli.inspection.attention import Attention, attention_over
-from transformer_cli.inspection.explanation import Explanation, explain
+from transformer_cli.inspection.beam_trace import BeamTrace, trace_beam
+from transformer_cli.inspection.explanation import Explanation, HeadEffect, explain
 from transformer_cli.inspection.masks import Masks, read_masks
 from transformer_cli.inspection.sentences import reading_of, sample_pairs, source_to_inspect
+from transformer_cli.inspection.worked import Worked, work_head
 from transformer_cli.runs.loading import open_translator
 from transformer_cli.runs.members import MemberFiles
 from transformer_cli.text.pairs import Pair, evenly_spaced
@@ -32,6 +34,7 @@ SHORT_EXAMPLE = 24  # tokens
 MASKED_TOKENS = 8  # of a text, which are enough to show the pattern
 MASKED_PADDING = 2
 LONGEST_OUTPUT = 2 * limits.REPORTED_TOKENS
+LONGEST_WORKED = 32  # tokens on either side, since the tables grow with the square
 MOST_WEIGHTS = 1_500_000  # a byte each. Past this, fewer snapshots are shown.
 
 
@@ -55,13 +58,19 @@ class Report:
     member: int | None  # of an ensemble, the one that the rest is about
     masks: Masks
     moments: list[Moment]  # the model itself comes last
-    explanations: list[Explanation]
+    explanations: list[Explanation]  # one for each sentence, as are the next two
+    worked: list[list[Worked]]
+    searches: list[BeamTrace]
 
 
 def read_report(
-    translator: Translator, name: str, texts: Sequence[str], examples: Sequence[Example]
+    translator: Translator,
+    name: str,
+    texts: Sequence[str],
+    examples: Sequence[Example],
+    traced: Search,
 ) -> Report:
-    """`name` says which weights `translator` has.
+    """`name` says which weights `translator` has, and `traced` which beam search to show.
 
     A report is made to be shared. So with `texts`, the examples are scored but never quoted:
     in a run with folds, they are the rows that it was trained on.
@@ -84,6 +93,8 @@ def read_report(
         masks = read_masks(alone, sample_pairs(alone))
         texts = _short_sources(decoded)
 
+    moments = _moments(alone, name, texts) if texts else []
+    explanations = [explain(alone, text, None, LONGEST_OUTPUT) for text in texts]
     return Report(
         translator,
         evaluate(translator, examples, decoded, Search(), group=True) if examples else None,
@@ -93,9 +104,24 @@ def read_report(
         substitutions,
         alone.member,
         masks,
-        _moments(alone, name, texts) if texts else [],
-        [explain(alone, text, None, LONGEST_OUTPUT) for text in texts],
+        moments,
+        explanations,
+        [_worked(alone, moments[-1].attention[n], found) for n, found in enumerate(explanations)],
+        [trace_beam(alone, text, traced, "the text", LONGEST_OUTPUT) for text in texts],
     )
+
+
+def _worked(translator: Translator, attention: Attention, explanation: Explanation) -> list[Worked]:
+    """Of each kind of attention, the head that matters most to this output."""
+    if attention.pair.width > LONGEST_WORKED:
+        return []
+    best_of_kind: dict[str, HeadEffect] = {}
+    for head in explanation.heads:
+        best_of_kind.setdefault(head.kind, head)
+    return [
+        work_head(translator, attention, head.kind, head.layer, head.head)
+        for head in best_of_kind.values()
+    ]
 
 
 def _masks_of(translator: Translator, text: str) -> Masks:

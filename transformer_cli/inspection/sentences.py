@@ -50,12 +50,12 @@ def source_to_inspect(translator: Translator, text: str, where: str) -> Source:
     """The text as one sentence, even if `decode` would take it in parts."""
     translator.preprocessor.columns.check_tags(text, where)
     source = translator.preprocessor.encode_source(text, where)
-    _check_length(source.ids, where)
+    check_length(source.ids, where)
     return source
 
 
 def target_to_inspect(translator: Translator, text: str, source: Source, where: str) -> list[int]:
-    return _check_length(translator.preprocessor.encode_target(text, source, where), where)
+    return check_length(translator.preprocessor.encode_target(text, source, where), where)
 
 
 def given_pairs(translator: Translator, texts: Sequence[str], targets: Sequence[str]) -> list[Pair]:
@@ -89,7 +89,7 @@ def sample_pairs(translator: Translator) -> list[Pair]:
     ]
 
 
-def _check_length(ids: list[int], where: str) -> list[int]:
+def check_length(ids: list[int], where: str) -> list[int]:
     if len(ids) > limits.INSPECTED_TOKENS:
         raise InputError(
             f"{where}: {len(ids):,} tokens, and inspection is limited to {limits.INSPECTED_TOKENS}."

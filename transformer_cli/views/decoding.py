@@ -42,7 +42,7 @@ def show_decoded(
         sys.stdout.writelines(f"{result.output}\n" for result in results)
     else:
         for result, references in zip(results, expected, strict=True):
-            show_json(_record(result, references))
+            show_json(decoded_record(result, references))
     sys.stdout.flush()
 
 
@@ -107,7 +107,7 @@ def marked(output: Scored, references: Sequence[str]) -> Text:
     return text if output.finished else text.append(" … (cut)", "yellow")
 
 
-def _record(result: Decoded, references: Sequence[str]) -> dict[str, object]:
+def decoded_record(result: Decoded, references: Sequence[str]) -> dict[str, object]:
     record: dict[str, object] = {
         "source": result.source,
         "output": result.output,

@@ -12,6 +12,7 @@ from transformer_cli.views.console import visible
 
 LONGEST_ROW_LABEL = 24
 TALLEST_COLUMN_LABEL = 8
+LONGEST_NUMBERS_LABEL = 10
 MOST_CELLS_A_SIDE = 128
 CELL = 2
 GAP = 3
@@ -32,6 +33,16 @@ class Grid:
     row_notes: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class Numbers:
+    """A grid whose cells are numbers, already written out."""
+
+    title: str
+    rows: Sequence[str]
+    columns: Sequence[str]
+    cells: Sequence[Sequence[str]]
+
+
 def mask_cells(mask: Sequence[Sequence[int | str]]) -> list[list[Cell]]:
     return [[OPEN if int(value) else MASKED for value in row] for row in mask]
 
@@ -40,15 +51,27 @@ def label(token: str) -> str:
     return "␣" if token == " " else visible(token)
 
 
+def last_tokens(tokens: Sequence[str], width: int) -> str:
+    """Of a prefix that grows at each step: as many as fit, and at least the newest."""
+    shown = [label(token) for token in tokens[-width:]]
+    while len(shown) > 1 and cell_len(" ".join(shown)) > width:
+        del shown[0]
+    return " ".join(shown if len(shown) == len(tokens) else ["…", *shown])
+
+
 class Grids:
     """Side by side where they fit. A wide grid turns its labels upright, then splits."""
 
-    def __init__(self, grids: Sequence[Grid]) -> None:
+    def __init__(self, grids: Sequence[Grid | Numbers]) -> None:
         self.grids = grids
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        blocks = [block for grid in self.grids for block in _blocks(grid, options.max_width)]
-        for number, shelf in enumerate(_shelves(blocks, options.max_width)):
+        width, blocks = options.max_width, list[list[Text]]()
+        for grid in self.grids:
+            blocks += (
+                _blocks(grid, width) if isinstance(grid, Grid) else _number_blocks(grid, width)
+            )
+        for number, shelf in enumerate(_shelves(blocks, width)):
             if number:
                 yield Text()
             yield from _side_by_side(shelf)
@@ -62,8 +85,7 @@ class Grids:
 
 def _blocks(grid: Grid, width: int) -> Iterator[list[Text]]:
     """A block is the lines of a grid, or of as many of its columns as fit in `width`."""
-    longest = min(LONGEST_ROW_LABEL, width // 3)
-    rows = [_shortened(label(row), longest) for row in grid.rows[:MOST_CELLS_A_SIDE]]
+    rows = _row_labels(grid, width)
     columns = [label(column) for column in grid.columns[:MOST_CELLS_A_SIDE]]
     margin = max(map(cell_len, rows))
     room = width - margin - 1 - max((len(note) + 1 for note in grid.row_notes), default=0)
@@ -96,6 +118,36 @@ def _blocks(grid: Grid, width: int) -> Iterator[list[Text]]:
         if parts > 1:
             title += f" (keys {first}–{first + len(part) - 1} of {len(grid.columns)})"
         yield block(title, _upright(part), [size] * len(part), first)
+
+
+def _number_blocks(grid: Numbers, width: int) -> Iterator[list[Text]]:
+    """Likewise. Numbers stand to the right of their columns, which are wide enough for words."""
+    rows = _row_labels(grid, width)
+    cells = [row[:MOST_CELLS_A_SIDE] for row in grid.cells[:MOST_CELLS_A_SIDE]]
+    columns = [_shortened(label(column), LONGEST_NUMBERS_LABEL) for column in grid.columns]
+    margin = max(map(cell_len, rows))
+    sizes = [max(map(cell_len, column)) + 2 for column in zip(columns, *cells, strict=False)]
+
+    parts: list[list[int]] = [[]]
+    for index, size in enumerate(sizes):
+        if parts[-1] and margin + sum(sizes[n] for n in parts[-1]) + size > width:
+            parts.append([])
+        parts[-1].append(index)
+
+    def line(texts: Sequence[str], part: list[int]) -> str:
+        return "".join(_padded_left(texts[index], sizes[index]) for index in part)
+
+    for part in parts:
+        title = Text(grid.title + (", continued" if part[0] else ""), "bold")
+        lines = [title, Text(" " * margin + line(columns, part), "cyan")]
+        for row, numbers in zip(rows, cells, strict=True):
+            lines.append(Text.assemble((_padded_left(row, margin), "cyan"), line(numbers, part)))
+        yield lines
+
+
+def _row_labels(grid: Grid | Numbers, width: int) -> list[str]:
+    longest = min(LONGEST_ROW_LABEL, width // 3)
+    return [_shortened(label(row), longest) for row in grid.rows[:MOST_CELLS_A_SIDE]]
 
 
 def _upright(labels: Sequence[str]) -> list[list[str]]:
@@ -143,6 +195,10 @@ def _width(block: Sequence[Text]) -> int:
 
 def _padded(text: str, width: int) -> str:
     return text + " " * (width - cell_len(text))
+
+
+def _padded_left(text: str, width: int) -> str:
+    return " " * (width - cell_len(text)) + text
 
 
 def _shortened(text: str, width: int) -> str:

@@ -15,8 +15,9 @@ from transformer_cli.evaluation.mistakes import Span, spans
 from transformer_cli.provenance.edits import describe_edits
 from transformer_cli.results import MetricsRow
 from transformer_cli.runs.members import read_metrics
+from transformer_cli.views import beam_trace, worked
 from transformer_cli.views.console import as_columns, percent, visible
-from transformer_cli.views.grids import label
+from transformer_cli.views.grids import label, last_tokens
 from transformer_cli.views.scores import SCORE_NAMES, baselines_text, interval_text, score_text
 
 if TYPE_CHECKING:  # a notebook shows an export's results without torch
@@ -44,6 +45,9 @@ def _templates() -> Environment:
         interval_text=interval_text,
         baselines_text=baselines_text,
         is_exact=is_exact,
+        last_tokens=last_tokens,
+        worked_view=worked,
+        beam_view=beam_trace,
         open_cells=lambda mask: [[0.55 if cell else None for cell in row] for row in mask],
         spans=lambda output, references: (
             spans(output, references) if references else [Span(output, False)]

@@ -4,10 +4,10 @@ from rich.text import Text
 
 from transformer_cli.inspection.trace import Step, Trace
 from transformer_cli.views.console import counted, facts, show, table
-from transformer_cli.views.grids import MASKED, OPEN, Grid, Grids, label, mask_cells
+from transformer_cli.views.grids import MASKED, OPEN, Grid, Grids, label, last_tokens, mask_cells
 
 STEP_IN_FULL = 3
-INPUT_TAIL = 6
+INPUT_WIDTH = 24
 
 
 def show_trace(trace: Trace) -> None:
@@ -17,10 +17,9 @@ def show_trace(trace: Trace) -> None:
     show(f"The encoder reads {' '.join(map(label, trace.source_tokens))}, once.")
     steps = table("step", "the decoder reads", "writes", "from the likeliest", numbers=["step"])
     for number, step in enumerate(trace.steps, start=1):
-        tail = step.input if len(step.input) <= INPUT_TAIL else ["…", *step.input[-INPUT_TAIL:]]
         likeliest = "  ".join(f"{label(c.token)} ({c.probability:.2f})" for c in step.candidates)
         chosen = Text(label(step.chosen), "bold")
-        steps.add_row(str(number), " ".join(map(label, tail)), chosen, likeliest)
+        steps.add_row(str(number), last_tokens(step.input, INPUT_WIDTH), chosen, likeliest)
     show(steps, "")
 
     number = min(STEP_IN_FULL, len(trace.steps))

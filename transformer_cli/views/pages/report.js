@@ -109,7 +109,7 @@ function draw() {
   drawHeatMap(kind, weights);
   drawLinks(kind, weights);
   drawAllHeads(kind, moment, { layer, head: head - 1 });
-  document.querySelectorAll(".explanation").forEach((section, index) => {
+  document.querySelectorAll(".of-sentence").forEach((section, index) => {
     section.hidden = index !== byId("sentence").selectedIndex;
   });
   shown = { kind, weights };
