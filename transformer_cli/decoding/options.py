@@ -48,7 +48,7 @@ class Search:
 
     def check_can_be_traced(self) -> None:
         if self.temperature:
-            raise InputError("A trace follows greedy or beam search. Leave out `temperature`.")
+            raise InputError("`trace` follows greedy or beam search. Leave out `temperature`.")
         if self.n_best and self.beam == 1:
             raise InputError("A trace of greedy search has one output. Leave out `n_best`.")
         if self.beam > limits.TRACED_BEAM:
