@@ -119,6 +119,20 @@ def test_bad_data_is_named(data, options, cause):
         train(data, **options)
 
 
+def test_narrow_floats_are_read_as_they_were_typed():
+    prices = [19.99, 20.0, None]
+    narrow = [pandas.Series(prices, dtype=kind) for kind in ("float32", "Float32")]
+    for column in [*narrow, polars.Series(prices, dtype=polars.Float32)]:
+        for texts in (column, column.to_frame(), column.to_numpy()):
+            assert lines_from(texts, "texts") == ["19.99", "20", ""]
+
+
+def test_a_lazy_frame_is_collected():
+    lazy = polars.DataFrame(names(8), ["name", "citation"], orient="row").lazy()
+    results = train(lazy, SHORT).decode(lazy)
+    assert [result.source for result in results] == [name for name, _ in names(8)]
+
+
 def test_a_model_in_memory_can_be_a_parent():
     parent = train(names(8), SHORT)
     still = {"train.steps": 1, "train.lr": 1e-9, "train.muon_lr": 1e-9, "train.folds": 2}

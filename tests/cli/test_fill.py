@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import openpyxl
@@ -10,7 +11,10 @@ import pytest
 from helpers import JSON, TINY, sets
 from workbooks import save_workbook
 
-from transformer_cli import fill
+from transformer_cli import fill, load
+from transformer_cli.data.tables.number_formats import NumberFormat
+from transformer_cli.decoding import table_output
+from transformer_cli.decoding.tables import Answer
 from transformer_cli.errors import WorkError
 from transformer_cli.runs import filling
 
@@ -70,12 +74,40 @@ def test_a_run_of_just_those_answers_is_used_and_doubts_are_coloured(half_done, 
     coloured = [cell.coordinate for row in workbook.active for cell in row if cell.fill.patternType]
     assert coloured == ["D7", "D23"]
 
-    workbook.active["B23"], workbook.active["D22"] = "Ada Lomel", "a correction in the wrong place"
+    workbook.active["B23"] = "Ada Lomel"
     workbook.save("list-filled.xlsx")
     again = cli("fill", "list-filled.xlsx")
     assert "has no new answers" in again.err and "fill list-filled-2.xlsx" in again.out
     sheet = openpyxl.load_workbook("list-filled-2.xlsx").active
     assert next(sheet.values) == header and not sheet["D23"].fill.patternType
+
+
+def test_a_correction_among_the_outputs_is_kept(half_done, cli):
+    workbook = openpyxl.load_workbook(fill("list.xlsx").file)
+    workbook.active["D22"] = "in the wrong place"
+    workbook.save("list-filled.xlsx")
+    assert "move any corrections to your own" in cli("fill", "list-filled.xlsx").err
+    sheet = openpyxl.load_workbook("list-filled-2.xlsx").active
+    assert (sheet["D22"].value, sheet["G22"].value) == ("in the wrong place", "Lomel, A.")
+
+
+def test_a_header_of_numbers_under_a_title_is_named_once(cli):
+    rows = [[f"a{n}", f"{n} kg", f"{n}" * (n < 6)] for n in range(9)]
+    save_workbook("a.xlsx", Sheet=[["Weights"], ["ref", 2025, 2026], *rows], Other=[["kept"]])
+    for options in (["--column", "2025", "--answer", "2026"], ["--column", "ref"]):
+        err = cli("fill", "a.xlsx", *options, *sets(*BRIEF)).err
+        assert err.count("taken as the header") == 1 and "--max-length" not in err
+    workbook = openpyxl.load_workbook("a-filled.xlsx")
+    assert workbook["Sheet"]["D2"].value == "output" and workbook["Other"]["A1"].value == "kept"
+
+
+def test_digits_that_make_no_cell_like_the_answers_are_marked(half_done):
+    example = NumberFormat("0.00").show(1.5)
+    [result] = load("runs/names").decode(["Ada Lomel"])
+    for output, is_marked in [("2.50", False), ("2.5.0", True), ("none", False)]:
+        answer = Answer(None, replace(result, output=output, confidence=0.9, unusual=[]))
+        checked = table_output._checked_against(example, answer)
+        assert checked.is_to_check == (checked.result.confidence < 0.3) == is_marked
 
 
 def test_several_answer_columns_round_after_round(cli):
@@ -99,17 +131,15 @@ def test_several_answer_columns_round_after_round(cli):
 
 
 @pytest.mark.parametrize("suffix", [".tsv", ".xlsx"])
-def test_a_table_without_a_header_gets_one_for_the_next_round(suffix):
+def test_a_table_without_a_header_goes_round_again(suffix):
     rows = [[f"a {n}", f"{n}b"] for n in range(4)] + [[f"c {n}"] for n in range(5)]
     Path("a.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
-    save_workbook("a.xlsx", Sheet=rows)
+    save_workbook("a.xlsx", Sheet=rows, Other=[["kept"]])
     first = fill(f"a{suffix}", overrides=OVERRIDES)
     second = fill(first.file, "b.csv", OVERRIDES)
     assert second.answers[0].reused and second.answers[0].inputs == [1]
-    header, *written = (
-        line.split(",") for line in Path("b.csv").read_text("utf-8-sig").splitlines()
-    )
-    assert header == ["1", "2", *ADDED] and written[0] == ["a 0", "0b", "0b", "1.0", ""]
+    assert Path("b.csv").read_text("utf-8-sig").splitlines()[0] == "a 0,0b,0b,1.0,"
+    assert suffix == ".tsv" or openpyxl.load_workbook(first.file)["Other"]["A1"].value == "kept"
 
 
 def test_numbers_stay_numbers_and_json_may_lack_its_answers():

@@ -89,6 +89,25 @@ def test_a_first_row_is_the_header_unless_something_speaks_against_it(first, is_
 
 
 @pytest.mark.parametrize(
+    ("top", "line"),
+    [
+        ("ref,code,2025,2026,total", 1),
+        ("ref,code,10,20,total", 1),
+        ("ref,code,2025-01-01,Price €,total", 1),
+        ("ref,code,old,new,total,,Rate,0.19", 1),
+        ("Rate,0.19\nref,code,2025,2026,total", 2),
+        ("ab-77,AB77,2025,2026,4051", 0),
+        ("none,AB77,10,20,30", 0),
+    ],
+)
+def test_a_header_may_have_numbers(top, line):
+    rows = [f"ab-{n},{f'AB{n}' * (n < 8)},{n * 7},{n * 9},{n * 16}" for n in range(20)]
+    Path("a.csv").write_text("\n".join([top, *rows]))
+    found, [chosen] = choose_roles(Split(file="a.csv"), None, [], [])
+    assert (found.header_line, chosen.inputs, chosen.answer) == (line, [0], 1)
+
+
+@pytest.mark.parametrize(
     ("filled", "named", "cause"),
     [
         ({"email": 0}, {}, "No column is partly filled"),

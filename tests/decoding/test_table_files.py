@@ -316,6 +316,40 @@ def test_a_second_round_replaces_our_columns_and_the_file_trains(suffix, echo):
     assert [(row.source, row.target) for row in rows] == [("+1 a", "+1-a"), ("b", "")]
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_columns_that_were_edited_or_are_the_users_own_are_kept(suffix, echo):
+    write_table(f"0{suffix}", [["name"], ["Al Bo"], ["+1 a"]])
+    echo(f"0{suffix}", f"1{suffix}")
+    header, *rows = read_table(f"1{suffix}")
+    write_table(f"sorted{suffix}", [header, *reversed(rows)])
+    summary = echo(f"sorted{suffix}", f"2{suffix}")
+    assert summary.columns == header[1:] and "earlier round are replaced" in summary.notes[-1]
+
+    rows[0][1] = "my correction"
+    write_table(f"edited{suffix}", [header, *rows])
+    summary = echo(f"edited{suffix}", f"2{suffix}")
+    assert "were edited, or are not this program's" in summary.notes[-1]
+    assert echo(f"2{suffix}", f"3{suffix}").columns == ["output_2", "confidence_2", "unusual_2"]
+    row = read_table(f"3{suffix}")[1]
+    assert (row[1], row[4], len(row)) == ("my correction", "Al Bo", 7)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
+def test_a_second_round_without_a_header_replaces_only_our_columns(suffix, echo):
+    write_table(f"0{suffix}", [["Al Bo", "mine", "0.5", "x"], ["Cy Do", "mine", "1", ""]])
+    for number in (0, 1):
+        echo(f"{number}{suffix}", f"{number + 1}{suffix}", columns=[1])
+    assert read_table(f"2{suffix}") == read_table(f"1{suffix}")
+    assert read_table(f"2{suffix}")[0][:5] == ["Al Bo", "mine", "0.5", "x", "Al Bo"]
+
+
+def test_a_cover_is_passed_over_when_no_sheet_has_the_trained_name(echo):
+    people = [["person"], *([f"Al Bo{'b' * n}"] for n in range(5))]
+    save_workbook("in.xlsx", Cover=[["Staff list"], ["March 2025"]], People=people)
+    summary = echo("in.xlsx", "out.csv")
+    assert summary.rows == 5 and "the sheet 'People'" in summary.notes[0]
+
+
 def test_our_apostrophes_stay_behind_in_the_csv(echo):
     write_table("0.xlsx", [["name"], ["+1 a"]])
     echo("0.xlsx", "1.csv")

@@ -128,6 +128,16 @@ def test_a_number_unlike_every_example_is_given_a_reason(form, text, reason):
     assert reason in reasons(text)[0] and not any(map(reasons, sources[20:]))
 
 
+@pytest.mark.parametrize("form", ["2021-{m:02}-{d:02}", "{d}.{m}.2021", "{m}/{d}/2021"])
+def test_an_output_that_is_no_real_date_is_given_a_reason(form):
+    pairs = [(f"{d} {d % 9 + 1} 21", form.format(d=d, m=d % 9 + 1)) for d in range(8, 28)]
+    preprocessor = preprocessor_for(pairs)
+    stored = type(preprocessor).from_stored(preprocessor.stored())
+    assert not stored.unusual_output(form.format(d=28, m=2))
+    assert stored.unusual_output(form.format(d=31, m=2)) == ["the output is no real date"]
+    assert stored.unusual_output(form.format(d=12, m=25))
+
+
 def test_a_token_that_stands_for_no_text_is_left_out_and_marked(names_run):
     translator = load(names_run).translator
     target = translator.preprocessor.target

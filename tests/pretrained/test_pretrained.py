@@ -222,12 +222,33 @@ def test_a_damaged_or_missing_file_is_named(t5, file):
         log_probs_of(t5)
 
 
+@pytest.mark.parametrize(("family", "file"), [("t5", "spiece.model"), ("marian", "target.spm")])
+def test_a_tokenizer_that_is_cut_anywhere_is_refused(saved, family, file):
+    path = Path(shutil.copytree(saved[family][0], "cut"), file)
+    whole = path.read_bytes()
+    for length in [0, *range(300, 320)]:  # one of these is the end of a piece
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match="is damaged"):
+            log_probs_of("cut")
+
+
+def test_a_name_or_folder_that_is_nearly_a_model_gets_a_hint(t5, refused):
+    write_tsv("pairs.tsv", PAIRS[:8])
+    for command in (["decode"], ["compare"], ["fill", "pairs.tsv", "--from"]):
+        assert "hf:org/tiny" in refused(*command, "org/tiny")
+    (t5 / "config.json").unlink()
+    assert "has no config.json" in refused("decode", "t5", "one")
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"model_type": "gpt2"}, "type 'gpt2'. Only the encoder-decoders T5"),
         ({"feed_forward_proj": "gated-silu"}, "only 'relu' or 'gated-gelu' can be read"),
         ({"num_layers": 3}, "it lacks 'encoder.block.2"),
+        ({"num_layers": 1}, "config.json .* more encoder layers than its 1"),
+        ({"num_decoder_layers": 1}, "config.json .* more decoder layers than its 1"),
+        ({"vocab_size": 150}, "config.json .* more tokens than its 150"),
         ({"num_layers": 10**9}, "config.json"),
         ({"d_ff": 25}, "does not fit"),
         ({"d_model": "wide"}, "config.json"),
@@ -372,6 +393,22 @@ def test_a_tuned_model_reads_plain_letters_and_accents_return(pieces):
     assert keeps.encode_source("Łódź", "").ids == pieces.encode("Lodz")
     assert as_written(keeps, "Martínez in Łódź", "LODZ: Martinezs") == ("ŁÓDŹ: Martínezs", [])
     assert as_written(drops, "Martínez", "martinez") == ("martinez", [])
+
+
+def test_a_word_without_accents_stays_so_beside_its_twin(pieces):
+    keeps = tuned(pieces, ("Li Díaz", "Díaz"))
+    doubt = ["the model reads 'Lodz' and 'Łódź' alike"]
+    assert as_written(keeps, "Lodz is not Łódź.", "Lodz is no Lodz") == ("Lodz is no Łódź", doubt)
+    assert as_written(keeps, "Martí and Martin", "Martin, Marti") == ("Martin, Martí", [])
+
+
+def test_a_plain_output_that_lost_a_character_is_reported(cli, t5, monkeypatch):
+    monkeypatch.setattr(PretrainedPreprocessor, "decode", lambda *_: "a")
+    result = cli(
+        "decode", "t5", "--format", "plain", "--max-length", 1, stdin="a 😀\n".encode() * 5
+    )
+    assert "for 'a 😀': the model's vocabulary lacks '😀'" in result.err
+    assert "2 more outputs to check" in result.err and result.out == "a\n" * 5
 
 
 def test_characters_that_targets_write_get_tokens(saved, pieces):

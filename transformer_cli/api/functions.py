@@ -71,7 +71,8 @@ def train(
         raise InputError("Under torchrun, train with the command: -m transformer_cli train.")
     folder = None if out is None else Path(checked_path(out, "out"))
     options, pairs = _as_options(overrides), None
-    is_config = isinstance(config, str | bytes | Mapping) or not isinstance(config, Iterable)
+    has_rows = isinstance(config, Iterable) or is_frame(config)
+    is_config = isinstance(config, str | bytes | Mapping) or not has_rows
     names_columns = as_labels(columns) or answer is not None or features is not None
     if names_columns and not is_frame(config):
         raise InputError("`columns`, `answer` and `features` name the columns of a frame.")

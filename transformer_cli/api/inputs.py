@@ -1,6 +1,6 @@
 """Texts and pairs as Python has them: in lists, or in a frame of pandas or Polars.
 
-Neither library is imported. Both have `frame.columns` and `frame[name].to_list()`.
+Neither library is imported. Both have `frame.columns`, and columns with `to_list` and `to_numpy`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,7 +26,10 @@ def lines_from(inputs: Any, name: str, labels: Sequence[Label] = ()) -> list[str
     `name` is the argument's, for errors. An open file will do, with or without a byte-order mark.
     """
     if is_frame(inputs):
-        inputs = _rows_of(inputs, _columns_to_decode(inputs, name, labels), name)
+        frame = _collected(inputs)
+        inputs = _rows_of(frame, _columns_to_decode(frame, name, labels), name)
+    elif hasattr(inputs, "to_list") and hasattr(inputs, "to_numpy"):
+        inputs = _values_of(inputs)
     if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
         raise InputError(f"`{name}` takes a list of sentences, as in [{excerpt(inputs)}].")
     lines = []
@@ -43,8 +46,9 @@ def pairs_from(
 ) -> SplitRows:
     """The rows to train on, numbered from 1. One with no answer is not filled in yet."""
     if is_frame(data):
-        names = _columns_to_learn(data, as_labels(columns), answer, features)
-        rows = [(cells[:-1], cells[-1]) for cells in _rows_of(data, names, "frame")]
+        frame = _collected(data)
+        names = _columns_to_learn(frame, as_labels(columns), answer, features)
+        rows = [(cells[:-1], cells[-1]) for cells in _rows_of(frame, names, "frame")]
         pairs = SplitRows([], [*map(str, names[:-1])], str(names[-1]), features is not None)
     else:
         rows = [_as_pair(item, index) for index, item in enumerate(data)]
@@ -110,7 +114,19 @@ def _rows_of(frame: Any, names: Sequence[Label], argument: str) -> list[tuple[An
     for name in names:
         if list(frame.columns).count(name) != 1:
             raise InputError(f"`{argument}` needs one column {excerpt(name)}: {_listed(frame)}.")
-    return list(zip(*(frame[name].to_list() for name in names), strict=True))
+    return list(zip(*(_values_of(frame[name]) for name in names), strict=True))
+
+
+def _collected(frame: Any) -> Any:
+    """A lazy frame has no rows until it is asked for them."""
+    return frame.collect() if hasattr(type(frame), "collect") else frame
+
+
+def _values_of(column: Any) -> list[Any]:
+    """`to_list` would turn a float32 of 19.99 into 19.989999771118164. NumPy's keep their width."""
+    array = column.to_numpy()
+    is_narrow = array.dtype.name in ("float16", "float32")
+    return list(array if is_narrow else column.to_list())
 
 
 def _listed(frame: Any) -> str:
@@ -127,6 +143,8 @@ def _text(value: Any, where: str) -> str:
         return tidy(LINE_BREAK.sub(" ", value))
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
+    if type(value).__name__ in ("float16", "float32"):
+        value = float(str(value))
     if isinstance(value, float):
         # pandas turns a column of whole numbers into floats as soon as one is missing.
         return "" if value != value else str(value).removesuffix(".0")

@@ -201,14 +201,15 @@ def _read_input(
 def _show_examples(
     translator: Translator, examples: Sequence[Example], search: Search, format: str
 ) -> None:
-    results, caveats = decode_examples(translator, examples, search), Caveats(translator)
+    results = decode_examples(translator, examples, search)
+    caveats = Caveats(translator, mention_reasons=format == "plain")
     show_decoded(results, [example.references for example in examples], format)
     caveats.add(results)
     caveats.report()
 
 
 def _decode(translator: Translator, source: Input, search: Search, format: str) -> None:
-    caveats = Caveats(translator)
+    caveats = Caveats(translator, mention_reasons=format == "plain")
     windows = decode_stream(translator, source.lines, search, source.where, source.is_typed)
     with progress_bar(source.count, "line", is_wanted=not source.is_typed) as bar:
         for results in windows:

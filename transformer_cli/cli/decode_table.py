@@ -11,7 +11,7 @@ from transformer_cli.views.decoding import Caveats, show_decoded, show_table_sum
 
 
 def decode_table(table: InputTable, to: Path | None, search: Search, format: str) -> None:
-    progress = TableProgress(table.found.notes)
+    progress = TableProgress(table.found.notes, mention_reasons=format == "plain" and not to)
     windows = progress.decode(table, search)
     if to:
         show_table_summary(write_table([table], [windows], to), format)
@@ -25,14 +25,17 @@ def decode_table(table: InputTable, to: Path | None, search: Search, format: str
 class TableProgress:
     """It tells a table's notes so far at once, and the rest when the rows are done."""
 
-    def __init__(self, notes: list[str]) -> None:
-        self.notes, self.shown = notes, 0
+    def __init__(self, notes: list[str], mention_reasons: bool = False) -> None:
+        self.notes, self.shown, self.mention_reasons = notes, 0, mention_reasons
         self.caveats: list[Caveats] = []  # one for each model
         self.failed_lines: set[int] = set()
         self._show_new_notes()
 
     def decode(self, table: InputTable, search: Search) -> Iterator[list[Answer]]:
-        self.caveats.append(caveats := Caveats(table.translator))
+        caveats = Caveats(table.translator, mention_reasons=self.mention_reasons)
+        if table.answer is not None:  # `fill` has no option for the length
+            caveats.advice_on_cuts = ""
+        self.caveats.append(caveats)
         # Several models go through the rows side by side, so one bar does for all.
         with progress_bar(table.length, "row", is_wanted=len(self.caveats) == 1) as bar:
             for answers in table.decode(search):
@@ -46,7 +49,8 @@ class TableProgress:
         self._show_new_notes()
         if lines := self.failed_lines:
             rows = counted(len(lines), "row")
-            note(f"{rows} could not be decoded, first on line {min(lines)}. `unusual` says why.")
+            why = "" if self.mention_reasons else " `unusual` says why."
+            note(f"{rows} could not be decoded, first on line {min(lines)}.{why}")
         for caveats in self.caveats:
             caveats.report()
 

@@ -26,7 +26,7 @@ from transformer_cli.views.console import note, show_json
 from transformer_cli.views.dry_run import note_dropped
 from transformer_cli.views.filling import show_filled
 
-OF_THIS_FILE = ("task.train.header", "task.train.delimiter", "task.train.quoted")
+OF_THIS_FILE = ("task.train.delimiter", "task.train.quoted")
 
 
 def fill(
@@ -56,7 +56,7 @@ def fill(
     if format == "json":
         show_json(summary)
     else:
-        # The next round reads the new file, which has a header and may be of another format.
+        # The next round reads the new file, which may be of another format.
         settings = [text for text in overrides or [] if not text.startswith(OF_THIS_FILE)]
         sheet = filling.found.table.sheet if sheet and filling.to.suffix == ".xlsx" else None
         lists = {"--column": columns, "--answer": answers, "--set": settings, "--plugin": plugins}

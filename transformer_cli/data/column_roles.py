@@ -9,7 +9,6 @@ from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.schema import Split
 from transformer_cli.data.examples import answer_in
 from transformer_cli.data.headed_table import HeadedTable, Label, open_headed
-from transformer_cli.data.headers import added_columns
 from transformer_cli.data.splits import paths_of
 from transformer_cli.data.tables.table import Cells
 from transformer_cli.errors import InputError, excerpt
@@ -76,15 +75,17 @@ def with_roles(recipe: Recipe, found: HeadedTable, roles: Roles) -> Recipe:
     # As a mapping, a sheet's name keeps the spaces at its ends. Later settings then add to it.
     sheet = json.dumps({"sheet": found.table.sheet}, ensure_ascii=False)
     first = [f"task.train={sheet}"] if found.table.sheet else []
-    columns = columns_setting([*map(found.label, roles.inputs)], found.label(roles.answer))
-    return replace(recipe, overrides=[*first, *recipe.overrides, columns])
+    inputs, answer = [*map(found.label, roles.inputs)], found.label(roles.answer)
+    last = [columns_setting(inputs, answer)]
+    if found.header and all(isinstance(label, int) for label in [*inputs, answer]):
+        last.append("task.train.header=true")  # no name would show where it is
+    return replace(recipe, overrides=[*first, *recipe.overrides, *last])
 
 
 class _HalfDoneTable:
     def __init__(self, found: HeadedTable, blank: str | None) -> None:
         self.found, self.blank = found, blank
-        below = (row for row in found.table.rows() if row.line > found.header_line)
-        self.rows = [row for row in below if not row.is_blank]
+        self.rows = [row for row in found.body() if not row.is_blank]
         if not self.rows:
             raise InputError(f"{found.table.path} has no rows.")
         self.width = max(len(found.names), *(len(row.cells) for row in self.rows))
@@ -110,7 +111,7 @@ class _HalfDoneTable:
         emptiest = min((filled[column] for column in partly), default=0)
         answers = {n for n in partly if filled[n] == emptiest or not self._is_data_with_gaps(n)}
 
-        prefixes = {group.prefix for group in added_columns(found.names)}
+        prefixes = {group.prefix for group in found.added}
         answers |= {column for column in others if found.prefix(column) in prefixes}
         if inputs and len(others) == 1:
             return others
@@ -131,7 +132,7 @@ class _HalfDoneTable:
             share = _count_filled(answered, column) / len(answered)
             return share > 0 and _count_filled(waiting, column) >= len(waiting) * share / 2
 
-        added = {column for group in added_columns(self.found.names) for column in group.columns}
+        added = {column for group in self.found.added for column in group.columns}
         unused = added.union(besides)
         candidates = [n for n in range(self.width) if n not in unused and is_at_hand(n)]
         with_data = [column for column in candidates if column in self.with_data]

@@ -1,14 +1,17 @@
 """A table with its sheet, header and columns found. Training and decoding both read this."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from transformer_cli.config.schema import Layout
+from transformer_cli.data.earlier_rounds import unnamed_groups
 from transformer_cli.data.headers import (
+    TITLE_ROWS,
+    AddedColumns,
     added_columns,
     folded,
     guessed_header,
@@ -47,6 +50,19 @@ class HeadedTable:
         """The data is below it."""
         return self.header.line if self.header else 0
 
+    @cached_property
+    def added(self) -> list[AddedColumns]:
+        """The columns that an earlier round of `decode` or `fill` seems to have added."""
+        return added_columns(self.names) if self.header else unnamed_groups(self.table, self.top)
+
+    @property
+    def header_remark(self) -> str:
+        shown = excerpt(", ".join(filter(None, self.names)), 60)
+        return f"{self.table.path.name}, line {self.header_line} is taken as the header ({shown})."
+
+    def body(self) -> Iterator[Cells]:
+        return (row for row in self.table.rows() if row.line > self.header_line)
+
     def name(self, column: int) -> str:
         return self.names[column] if column < len(self.names) else ""
 
@@ -63,9 +79,10 @@ class HeadedTable:
         return f"{self.name(column) or column + 1}_"
 
     def column(self, label: Label, width: int) -> int | None:
-        """A name in other capitals will do."""
-        if isinstance(label, int):
-            return label - 1 if 1 <= label <= width else None
+        """A name in other capitals will do. A number past the last column is a name, as 2025."""
+        if isinstance(label, int) and 1 <= label <= width:
+            return label - 1
+        label = str(label)
         exact = [column for column, name in enumerate(self.names) if name == label]
         alike = [column for column, name in enumerate(self.names) if folded(name) == folded(label)]
         matches = exact or alike
@@ -78,7 +95,7 @@ class HeadedTable:
 
     def columns_with_data(self, rows: Sequence[Cells], width: int) -> list[int]:
         """Not the empty ones, ids, attributions, or those that `decode` added."""
-        idle = {column for group in added_columns(self.names) for column in group.columns}
+        idle = {column for group in self.added for column in group.columns}
         if self.header and width > 2:
             idle |= {column for column, name in enumerate(self.names) if ID_NAME.fullmatch(name)}
             idle |= (
@@ -109,7 +126,8 @@ class HeadedTable:
         first = self.header or self.top[0]
         numbered = enumerate(first.cells[:12], start=1)
         cells = ", ".join(f"{number}: {excerpt(cell, 24)}" for number, cell in numbered)
-        return f"{self.table.path} {'has the columns' if self.header else 'starts'} {cells}"
+        sheet = f"the sheet {excerpt(self.table.sheet)} of " if self.table.sheet else ""
+        return f"{sheet}{self.table.path} {'has the columns' if self.header else 'starts'} {cells}"
 
     def _check(self, cell: str, line: int) -> None:
         path = self.table.path
@@ -155,21 +173,20 @@ def open_headed(
     for row in found.top if found.table.sheet else ():
         if row.line == found.header.line + 1 and row.cells == found.header.cells:
             found.header = row  # its cells are merged over several rows
-    shown = excerpt(", ".join(filter(None, found.names)), 60)
-    remark = f"{path.name}, line {found.header_line} is taken as the header ({shown})."
+    remarks = ["What is above it is passed over."] if has_title else []
     if is_guess and layout.header == "auto":
         remedy = f"set {key}.header to false" if key else "give `header=False`"
-        found.notes.append(f"{remark} If it is data, {remedy}.")
-    elif has_title:
-        found.notes.append(f"{remark} What is above it is passed over.")
+        remarks.append(f"If it is data, {remedy}.")
+    if remarks:
+        found.notes.append(" ".join([found.header_remark, *remarks]))
     return found
 
 
 def _choose_sheet(
     path: Path, layout: Layout, key: str | None, names: Sequence[Sequence[str]], fewest: int
 ) -> HeadedTable:
-    """The first that has the names; or else that has a table, as a cover does not; or the first."""
-    first = first_with_table = None
+    """The first that has the names; or else the first that has a table; or the fullest."""
+    fullest = first_with_table = None
     for table in open_tables(path, layout, key):
         top = list(islice((row for row in table.rows() if not row.is_blank), TOP_ROWS))
         sheet = HeadedTable(table, top)
@@ -177,10 +194,20 @@ def _choose_sheet(
             sheet.header = Cells(0, table.names)
         else:
             sheet.header = next(filter(None, (row_with_names(top, n) for n in names)), None)
-        has_table = sum(row.filled >= fewest for row in top) > 1
+        has_table = _has_table(table, top, fewest)
         if sheet.header or (has_table and not names):
             return sheet
-        first = first or sheet
+        fullest = max(fullest or sheet, sheet, key=lambda each: sum(r.filled for r in each.top))
         first_with_table = first_with_table or (sheet if has_table else None)
-    assert first
-    return first_with_table or first
+    assert fullest
+    return first_with_table or fullest
+
+
+def _has_table(table: Table, top: Sequence[Cells], fewest: int) -> bool:
+    """A cover has a few lines, and no header above them."""
+    if sum(row.filled >= fewest for row in top) < 2:
+        return False
+    if len(top) > TITLE_ROWS:
+        return True
+    header = guessed_header(table, top, is_certain=False, key=None, is_likely=False)
+    return header is not None and header.filled > 1

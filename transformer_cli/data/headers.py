@@ -16,6 +16,7 @@ GENERAL_NAME = re.compile(
     re.IGNORECASE,
 )
 POSSIBLE_NAME = re.compile(r"#|[^\W\d]+([ _-][^\W\d]+){0,3}( ?\d)?( \(.*\))?")
+YEAR = re.compile(r"(19|20)\d\d")
 FEWEST_ROWS = 4  # below a header, to tell it from them
 TITLE_ROWS = 10  # at most, above a header
 ADDED_NAMES = ("output", "confidence", "unusual")  # the columns that `decode` and `fill` add
@@ -78,6 +79,8 @@ def guessed_header(
     first = next((n for n, row in enumerate(rows[: TITLE_ROWS + 1]) if row.filled > 1), 0)
     if table.delimiter and sum(len(row.cells) == 1 for row in rows) > len(rows) / 2:
         first = 0  # there is only one column
+    elif not is_header(rows[first], rows[first + 1 :]):
+        first = _below_labelled_values(rows) or first
     top, below = rows[first], rows[first + 1 :]
     if not is_certain:
         is_found = is_header(top, below) or (is_likely and _could_be_header(top, below))
@@ -90,35 +93,89 @@ def guessed_header(
     return top
 
 
+def _below_labelled_values(rows: Sequence[Cells]) -> int | None:
+    """The place of a header that has narrower rows above it, such as `Rate` beside `0.19`."""
+    widths = [row.filled for row in rows[: TITLE_ROWS + 1]]
+    widest = widths.index(max(widths))
+    return widest if is_header(rows[widest], rows[widest + 1 :]) else None
+
+
+class _FirstRow:
+    """The cells of a row that may be the header, by kind. Each kind is keyed by column."""
+
+    def __init__(self, top: Cells, below: Sequence[Cells]) -> None:
+        self.below = below
+        self.names: dict[int, str] = {}
+        self.years: dict[int, str] = {}
+        self.others: dict[int, str] = {}
+        for column, cell in enumerate(map(str.strip, top.cells)):
+            under = self.under(column)
+            is_beside_the_table = len(under) < FEWEST_ROWS <= len(below) / 2
+            if POSSIBLE_NAME.fullmatch(cell):
+                self.names[column] = cell
+            elif _is_year(cell) and sum(map(_is_year, under)) < len(under) / 2:
+                self.years[column] = cell
+            elif cell and not (is_beside_the_table and top.filled > 2):
+                self.others[column] = cell
+
+    def under(self, column: int) -> list[str]:
+        return [row.at(column).strip() for row in self.below if row.at(column).strip()]
+
+    @property
+    def has_data(self) -> bool:
+        """Whether a cell is no name, and is made like one in its column."""
+        others = self.others.items()
+        return any(_kinds(cell) in map(_kinds, self.under(column)) for column, cell in others)
+
+    @property
+    def is_mostly_names(self) -> bool:
+        most = len(self.names) + len(self.years) > len(self.others)
+        return bool(self.names) and most and not self.has_data
+
+    @property
+    def standing_out(self) -> int:
+        return sum(_stands_out(name, self.under(column)) for column, name in self.names.items())
+
+
 def is_header(top: Cells, below: Sequence[Cells]) -> bool:
     """Its cells are general names, or could be names and are unlike the rows below."""
     if added_columns(top.cells) or _has_index(top, below):
         return True
-    names = {column: cell.strip() for column, cell in enumerate(top.cells) if cell.strip()}
-    if not names or not all(map(POSSIBLE_NAME.fullmatch, names.values())):
+    first = _FirstRow(top, below)
+    if not first.is_mostly_names:
         return False
-    if all(map(GENERAL_NAME.fullmatch, names.values())):
+    if all(map(GENERAL_NAME.fullmatch, first.names.values())):
         return True
     # In a workbook, a row ends at its last filled cell.
     rows = [row.cells + [""] * (len(top.cells) - len(row.cells)) for row in below]
     if len(rows) < FEWEST_ROWS:
         return False
-    columns = ((name, [row[column] for row in rows]) for column, name in names.items())
-    return any(_stands_out(*column) for column in columns) or _breaks_the_rewrite(top.cells, rows)
+    return bool(first.standing_out) or _breaks_the_rewrite(top.cells, rows)
 
 
 def _could_be_header(top: Cells, below: Sequence[Cells]) -> bool:
     """Its cells could be names, none recurs in its column, and none is a part of another."""
-    names = {column: folded(cell) for column, cell in enumerate(top.cells) if cell.strip()}
-    recurs = any(folded(row.at(column)) == name for column, name in names.items() for row in below)
+    first = _FirstRow(top, below)
+    names = {column: folded(name) for column, name in first.names.items()}
+    recurs = any(name in map(folded, first.under(column)) for column, name in names.items())
     is_copied = any(part in whole for part, whole in permutations(names.values(), 2))
-    are_names = len(names) > 1 and all(map(POSSIBLE_NAME.fullmatch, names.values()))
-    return are_names and not recurs and not is_copied
+    are_names = first.is_mostly_names and top.filled > 1
+    # Two names that stand out outweigh such as `10` and `20`, which look like their columns.
+    is_unlike_the_rows = first.standing_out >= (2 if first.has_data else 1)
+    return is_unlike_the_rows or (are_names and not recurs and not is_copied)
 
 
-def _stands_out(name: str, cells: Sequence[str]) -> bool:
+def _is_year(text: str) -> bool:
+    return bool(YEAR.fullmatch(text))
+
+
+def _kinds(text: str) -> set[str]:
+    """Its signs, with `a` for any letters and `9` for any digits."""
+    return {"a" if c.isalpha() else "9" if c.isdigit() else c for c in text}
+
+
+def _stands_out(name: str, filled: Sequence[str]) -> bool:
     """Whether every other cell of its column has something that the name lacks."""
-    filled = [cell.strip() for cell in cells if cell.strip()]
     traits: list[Callable[[str], bool]] = [
         lambda text: any(map(str.isdigit, text)),
         lambda text: bool(re.search(r"[^\w\s]", text)),

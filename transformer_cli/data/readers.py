@@ -56,7 +56,7 @@ def read_columns(path: Path, layout: Layout, key: str, like: SplitRows | None = 
     if like and layout.header is not False:
         known.append([*like.inputs, like.target])
     found = open_headed(path, layout, key, known, fewest=2)
-    rows = [row for row in found.table.rows() if row.line > found.header_line]
+    rows = list(found.body())
     body = [row for row in rows if not row.is_blank]
     if not body:
         return SplitRows([])

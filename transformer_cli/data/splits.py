@@ -58,7 +58,7 @@ def read_examples(source: Path, references: Sequence[Path], blank: str | None) -
 def read_glossary(file: str) -> Glossary:
     path = _existing(data_path(file), "task.glossary")
     found = open_headed(path, Layout(), None, [], fewest=2)
-    body = [row for row in found.table.rows() if row.line > found.header_line and row.filled > 1]
+    body = [row for row in found.body() if row.filled > 1]
     if not body:
         raise InputError(
             f"task.glossary: {path} has no row with two forms of a thing, such as Texas and TX. "

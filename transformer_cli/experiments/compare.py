@@ -12,6 +12,7 @@ from transformer_cli.config.schema import SPLITS
 from transformer_cli.config.settings import Settings, only_files, without_files
 from transformer_cli.errors import InputError
 from transformer_cli.evaluation.metrics import SCORES
+from transformer_cli.pretrained.hub import hint_for
 from transformer_cli.provenance.edits import describe_edits
 from transformer_cli.results import Result
 from transformer_cli.runs.files import is_run
@@ -59,7 +60,8 @@ def gather_runs(paths: Sequence[Path]) -> list[Run]:
     for path in paths:
         found = [path] if is_run(path) else sorted(filter(is_run, path.glob("*/")))
         if not found:
-            raise InputError(f"{path} is neither a run nor a folder of runs.")
+            hint = "" if path.exists() else hint_for(path.as_posix())
+            raise InputError(f"{path} is neither a run nor a folder of runs.{hint}")
         folders |= {folder.resolve(): folder for folder in found}
     return [Run.open(folder) for folder in folders.values()]
 

@@ -55,7 +55,10 @@ class Checkpoint:
     @cached_property
     def sides(self) -> tuple[Side, Side]:
         with self.files.reading("The tokenizer"):
-            return self.family.sides()
+            sides = self.family.sides()
+            for side in sides:
+                _check_is_whole(side.sentencepiece)
+            return sides
 
     @cached_property
     def tokenizers(self) -> tuple[PretrainedPieces, PretrainedPieces]:
@@ -92,6 +95,14 @@ def _check_sizes(settings: dict[str, Any], vocabulary: int) -> None:
         if key in highest and not (isinstance(size, int) and 0 < size <= highest[key]):
             raise ValueError(f"{key} would be {excerpt(size)}")
     ModelConfig(**settings)  # checks that they go together
+
+
+def _check_is_whole(sentencepiece: bytes) -> None:
+    """A file that is cut between two pieces still loads. Its last part is the normalizer."""
+    from sentencepiece import SentencePieceNormalizer
+
+    if not SentencePieceNormalizer(model_proto=sentencepiece).serialized_normalizer_spec():
+        raise ValueError("its SentencePiece model is cut short")
 
 
 def _family_of(files: Files) -> Family:

@@ -13,6 +13,8 @@ from transformer_cli.errors import InputError, WorkError, excerpt, first_line
 
 PREFIX = "hf:"
 CONFIG = "config.json"
+TELLING_FILES = (CONFIG, "pytorch_model.bin", "spiece.model", "tokenizer.json", "vocab.json")
+OUR_FILES = ("export.json", "run.json")
 _PART = r"\w[\w.-]*"
 _NAME = re.compile(rf"{PREFIX}((?:{_PART}/)?{_PART})(?:@({_PART}(?:/{_PART})*))?", re.ASCII)
 
@@ -31,7 +33,9 @@ class Files:
     def read(self, file: str) -> bytes:
         if not self.has(file):
             raise InputError(f"{self.name} has no {file}.")
-        return (self.folder / file).read_bytes()
+        if not (content := (self.folder / file).read_bytes()):
+            raise self.damaged(file, "it is empty")
+        return content
 
     def read_json(self, file: str) -> dict[str, Any]:
         content = self.read(file)
@@ -62,10 +66,17 @@ def is_pretrained(name: str) -> bool:
     """Whether a MODEL is meant as one. An export has a config.json too, beside its manifest."""
     folder = Path(name)
     try:
-        is_model_folder = (folder / CONFIG).is_file() and not (folder / "export.json").exists()
+        has_files = any((folder / file).is_file() for file in TELLING_FILES)
+        is_model_folder = has_files and not any((folder / file).exists() for file in OUR_FILES)
     except (OSError, ValueError):  # a sentence in a model's place may be too long for a path
         is_model_folder = False
     return name.startswith(PREFIX) or is_model_folder
+
+
+def hint_for(name: str) -> str:
+    """For a name that stands for nothing here, but has the form of one on the hub."""
+    could_be = "/" in name and _NAME.fullmatch(PREFIX + name)
+    return f" If it is a model on the hub, write {PREFIX}{name}." if could_be else ""
 
 
 def files_at_hand(name: str) -> Files | None:

@@ -6,8 +6,10 @@ nothing is drawn at random, and little is copied.
 
 import hashlib
 import pickle
+import re
 import unicodedata
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
@@ -21,6 +23,7 @@ from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.transformer import Transformer
 from transformer_cli.model.vocabulary import Vocabulary
 from transformer_cli.pretrained.checkpoint import Checkpoint
+from transformer_cli.pretrained.hub import CONFIG
 from transformer_cli.text.tokenizers import PAD, Tokenizer
 
 OUTPUT_BIAS = "generator.projection.bias"
@@ -28,6 +31,7 @@ OUTPUT_BIAS = "generator.projection.bias"
 PAD_HANDICAP = 30.0
 # How much of an added character's vector is new. Stored adapters count on this value.
 NOVELTY = 0.5
+LAYER = re.compile(r"(encoder|decoder)\.(?:block|layers)\.(\d+)\.")  # in a tensor's name
 
 
 def pretrained_model(
@@ -41,6 +45,7 @@ def pretrained_model(
         theirs |= _read_tensors(checkpoint, path)
     with checkpoint.files.reading(checkpoint.weight_files[0].name):
         ours = checkpoint.family.renamed(theirs)
+    _check_nothing_is_left_over(checkpoint, theirs, len(ours[OUTPUT_BIAS]))
 
     size = len(tokenizer or checkpoint.tokenizers[0])
     with WithoutWeights():
@@ -73,6 +78,17 @@ def _read_tensors(checkpoint: Checkpoint, path: Path) -> dict[str, Tensor]:
         raise checkpoint.files.damaged(path.name, "it holds something other than tensors") from None
     except (SafetensorError, AttributeError, EOFError, LookupError, OSError, RuntimeError):
         raise checkpoint.files.damaged(path.name) from None
+
+
+def _check_nothing_is_left_over(checkpoint: Checkpoint, names: Iterable[str], tokens: int) -> None:
+    """A model without its last layers or tokens would run, and write rubbish."""
+    for layer in filter(None, map(LAYER.search, names)):
+        stack, number = layer[1], int(layer[2])
+        if number >= (stated := checkpoint.settings[f"{stack}_layers"]):
+            cause = f"the weights have more {stack} layers than its {stated}"
+            raise checkpoint.files.damaged(CONFIG, cause)
+    if tokens > (stated := len(checkpoint.sides[0].tokens)):
+        raise checkpoint.files.damaged(CONFIG, f"the weights have more tokens than its {stated:,}")
 
 
 def _in_our_order(table: Tensor, checkpoint: Checkpoint, tokenizer: Tokenizer | None) -> Tensor:

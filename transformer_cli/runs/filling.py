@@ -15,7 +15,6 @@ from transformer_cli.data.column_roles import (
     with_roles,
 )
 from transformer_cli.data.headed_table import HeadedTable, Label
-from transformer_cli.data.headers import added_columns
 from transformer_cli.data.tables.opening import JSON_SUFFIXES
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.table_output import TableSummary, Windows, write_table
@@ -148,13 +147,14 @@ class Filling:
         found, notes = self.found, list(self.found.notes)
         if not found.header:
             notes.append(
-                f"{self.path.name} is taken to have no header, so {self.to.name} gets one. If it "
-                "has, set task.train.header to true."
+                f"{self.path.name} is taken to have no header. If it has one, set "
+                "task.train.header to true."
             )
         for roles, plan in zip(self.roles, self.plans, strict=True):
             notes.append(describe_roles(found, roles))
-            notes += plan.data.notes
-            if plan.run and added_columns(found.names):
+            # Training reads the table again, and may word the same choice of header otherwise.
+            notes += [note for note in plan.data.notes if not note.startswith(found.header_remark)]
+            if plan.run and found.added:
                 notes.append(
                     f"Column {found.describe(roles.answer)} has no new answers. Type your "
                     "corrections there: the added columns are not read."

@@ -9,7 +9,7 @@ from pathlib import Path
 from transformer_cli.config.recipe import Recipe, find_config, no_such_config, read_recipe
 from transformer_cli.config.settings import settings_of, without_files
 from transformer_cli.errors import InputError, command_line
-from transformer_cli.pretrained.hub import is_pretrained
+from transformer_cli.pretrained.hub import hint_for, is_pretrained
 from transformer_cli.runs.exports import open_export
 from transformer_cli.runs.files import CONFIG, RUNS, is_export, is_run
 from transformer_cli.runs.folder import Run
@@ -61,8 +61,7 @@ def open_folder(path: Path) -> Run:
 
 def config_of(model: str, overrides: Sequence[str]) -> Recipe:
     if not find_config(model):
-        advice = " A model on the hub is written hf:ORG/NAME." if model.count("/") == 1 else ""
-        raise InputError(f"{no_such_config(model)} Nor is it a run folder.{advice}")
+        raise InputError(f"{no_such_config(model)} Nor is it a run folder.{hint_for(model)}")
     return read_recipe(model, overrides)
 
 

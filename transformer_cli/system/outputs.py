@@ -37,9 +37,24 @@ def writing_output(path: Path, tell: Callable[[str], None]) -> Iterator[IO[bytes
         yield stream
 
 
+def remember(fingerprint: str) -> None:
+    """Of a part of an output, which may come back in a file of any name."""
+    receipt = _receipt_for(fingerprint.encode())
+    with suppress(OSError):
+        receipt.parent.mkdir(parents=True, exist_ok=True)
+        receipt.touch()
+
+
+def is_remembered(fingerprint: str) -> bool:
+    return os.path.exists(_receipt_for(fingerprint.encode()))  # noqa: PTH110 (never raises)
+
+
 def _receipt(path: Path, content: Path) -> Path:
-    name = hashlib.sha256(bytes(path.resolve()) + file_digest(content).encode()).hexdigest()
-    return user_cache_path("transformer-cli") / "written" / name
+    return _receipt_for(bytes(path.resolve()) + file_digest(content).encode())
+
+
+def _receipt_for(what: bytes) -> Path:
+    return user_cache_path("transformer-cli") / "written" / hashlib.sha256(what).hexdigest()
 
 
 def _numbered_copy(path: Path) -> Path:

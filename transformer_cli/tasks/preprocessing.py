@@ -9,6 +9,7 @@ from transformer_cli.data.readers import SplitRows
 from transformer_cli.errors import InputError
 from transformer_cli.text.columns import InputColumns, sorted_tags
 from transformer_cli.text.copying import with_both_cases
+from transformer_cli.text.dates import date_formats
 from transformer_cli.text.evidence import FEWEST_TO_STORE
 from transformer_cli.text.learning import (
     inherit_rules,
@@ -126,6 +127,7 @@ def _completed(
     # The rows as written have the letters of hidden names, and the made ones the shortest sources.
     profiles = profiles_of([*written, *rows] if preprocessor.is_prose else rows, columns)
     preprocessor = replace(preprocessor, source=source, target=target, profiles=profiles)
+    preprocessor = replace(preprocessor, date_formats=date_formats(written))
     if not preprocessor.copies:
         return preprocessor
     return replace(preprocessor, target_profile=learn_profile([row.target for row in rows]))

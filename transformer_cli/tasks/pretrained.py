@@ -14,6 +14,7 @@ from transformer_cli.tasks.size_tables import SizeTable
 from transformer_cli.tasks.task import Choice
 from transformer_cli.tasks.text import TextTask
 from transformer_cli.text.columns import InputColumns
+from transformer_cli.text.dates import date_formats
 from transformer_cli.text.pairs import Pair, Row
 from transformer_cli.text.pretrained_text import PretrainedPreprocessor
 from transformer_cli.text.rules import Rules
@@ -79,6 +80,7 @@ def tuned_preprocessor(
         rules=Rules(sentence_splitting=learn_sentence_splitter(rows) if splits else None),
         columns=columns,
         profiles=profiles_of(rows, columns),
+        date_formats=date_formats(rows),
         prefix=settings.get("task.prefix") or "",
         has_sentences=is_prose,
     )

@@ -9,6 +9,7 @@ from transformer_cli.errors import InputError, excerpt
 from transformer_cli.model.vocabulary import Vocabulary
 from transformer_cli.text.columns import InputColumns
 from transformer_cli.text.copying import copy_table, with_spare_ids
+from transformer_cli.text.dates import is_impossible
 from transformer_cli.text.pairs import Pair, Row, tidy
 from transformer_cli.text.placeholders import Hidden, hide, reveal
 from transformer_cli.text.profile import Profile
@@ -49,6 +50,7 @@ class Preprocessor:
     copies: bool = False  # whether the model can copy a token that the vocabulary lacks
     profiles: list[Profile] = field(default_factory=list)  # of each column of text
     target_profile: Profile | None = None
+    date_formats: list[str] = field(default_factory=list)  # of the targets, if they are dates
     has_rare_words: bool = False  # fine-tuning added some, which an export must not list
     swaps_forms: bool = False  # whether it has room for every month, say, so training may use all
 
@@ -159,6 +161,8 @@ class Preprocessor:
         """A model that has copied the wrong part is often sure of it, but the shape shows it."""
         if self.target_profile and self.target_profile.odd_shape(output):
             return ["the output is unlike the training targets"]
+        if is_impossible(output, self.date_formats):
+            return ["the output is no real date"]
         return []
 
     def lost_text(self, line: Line, output: str) -> list[str]:
@@ -173,6 +177,7 @@ class Preprocessor:
             "copies": self.copies,
             "profiles": [asdict(profile) for profile in self.profiles],
             "target_profile": self.target_profile and asdict(self.target_profile),
+            "date_formats": self.date_formats,
             "has_rare_words": self.has_rare_words,
             "swaps_forms": self.swaps_forms,
         }
@@ -189,6 +194,7 @@ class Preprocessor:
             stored.get("copies", False),
             [Profile(**fields) for fields in stored.get("profiles", [])],
             Profile(**stored["target_profile"]) if "target_profile" in stored else None,
+            stored.get("date_formats", []),
             stored.get("has_rare_words", False),
             stored.get("swaps_forms", False),
         )

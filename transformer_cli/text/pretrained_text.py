@@ -8,7 +8,13 @@ from typing import Any, Literal, Self
 
 from transformer_cli.errors import excerpt
 from transformer_cli.model.vocabulary import Vocabulary
-from transformer_cli.text.accents import plain_letter, with_accents, without_accents, words_with
+from transformer_cli.text.accents import (
+    plain_letter,
+    twins,
+    with_accents,
+    without_accents,
+    words_with,
+)
 from transformer_cli.text.evidence import COMMON, FEWEST_TO_STORE
 from transformer_cli.text.pairs import Pair, Row, tidy
 from transformer_cli.text.preprocessor import Line, Preprocessor, Source, checked_ids
@@ -37,9 +43,10 @@ class PretrainedPreprocessor(Preprocessor):
         return Vocabulary(len(self.source), len(self.target), is_shared=True)
 
     def encode_source(self, text: str, where: str) -> Source:
-        """Its `hidden` has each word that lost an accent, with the word that the model reads."""
-        read, respelled = self._as_read(text, where)
-        return Source(checked_ids(self.source, read, where), read, respelled)
+        """Its `hidden` has the text as typed, if the model reads it without some accents."""
+        read, typed = self._as_read(text, where)
+        hidden = {typed: read} if self._plain_letters(self.source, typed) else {}
+        return Source(checked_ids(self.source, read, where), read, hidden)
 
     def encode_target(self, text: str, source: Source, where: str) -> list[int]:
         return checked_ids(self.target, self._as_written(text), where)
@@ -51,7 +58,9 @@ class PretrainedPreprocessor(Preprocessor):
     def decode(self, ids: Iterable[int], source: Source) -> str:
         written = [index for index in ids if self.can_write(index, source)]
         text = self.target.join(self.target_names(written, source))
-        return with_accents(text, source.hidden) if self.accents == "restored" else text
+        for typed in source.hidden if self.accents == "restored" else ():
+            text = with_accents(text, typed, self._plain_letters(self.source, typed))
+        return text
 
     def can_write(self, index: int, source: Source) -> bool:
         return index != UNKNOWN or UNKNOWN in source.ids
@@ -82,7 +91,7 @@ class PretrainedPreprocessor(Preprocessor):
         lost = {part for part, count in counts.items() if output.lower().count(part) < count}
         names = [excerpt(part) for part in dict.fromkeys(lacking) if part.lower() in lost]
         if not names:
-            return []
+            return self._guessed_twins(line, output)
         return [f"the model's vocabulary lacks {', '.join(names[:5])}, which the output leaves out"]
 
     def tuned_on(self, rows: Sequence[Row]) -> Self:
@@ -95,8 +104,9 @@ class PretrainedPreprocessor(Preprocessor):
 
         kept = dropped = 0
         for row in rows:
-            words = words_with(tuned._plain_letters(source, row.source), row.source)
-            dropped += with_accents(row.target, words) != row.target
+            letters = tuned._plain_letters(source, row.source)
+            words = words_with(letters, row.source)
+            dropped += with_accents(row.target, row.source, letters) != row.target
             kept += any(word.lower() in row.target.lower() for word in words)
         drops_accents = dropped > kept or (dropped == kept and self.accents == "dropped")
         return replace(tuned, accents="dropped") if drops_accents else tuned
@@ -109,12 +119,21 @@ class PretrainedPreprocessor(Preprocessor):
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         return replace(super().from_stored(stored), **stored["pretrained"])
 
-    def _as_read(self, text: str, where: str) -> tuple[str, dict[str, str]]:
+    def _as_read(self, text: str, where: str) -> tuple[str, str]:
+        """As the model reads it, and as it was typed."""
         fields, tags = self.columns.split(text, where)
         typed = unicodedata.normalize("NFC", BETWEEN_COLUMNS.join([*map(tidy, fields), *tags]))
         letters = self._plain_letters(self.source, typed)
-        respelled = {word: without_accents(word, letters) for word in words_with(letters, typed)}
-        return tidy(f"{self.prefix} {without_accents(typed, letters)}"), respelled
+        return tidy(f"{self.prefix} {without_accents(typed, letters)}"), typed
+
+    def _guessed_twins(self, line: Line, output: str) -> list[str]:
+        typed = [text for source in line.sources for text in source.hidden]
+        return [
+            f"the model reads {' and '.join(map(excerpt, words))} alike"
+            for text in (typed if self.accents == "restored" else ())
+            for words in twins(text, self._plain_letters(self.source, text))
+            if any(word.lower() in output.lower() for word in words)
+        ]
 
     def _as_written(self, target: str) -> str:
         target = unicodedata.normalize("NFC", target)

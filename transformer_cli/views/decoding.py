@@ -10,6 +10,7 @@ from rich.text import Text
 from transformer_cli.decoding.confidence import DOUBTFUL
 from transformer_cli.decoding.table_output import TableSummary
 from transformer_cli.decoding.translator import Decoded, Output, Translator
+from transformer_cli.errors import excerpt
 from transformer_cli.evaluation.metrics import Scored, is_exact
 from transformer_cli.evaluation.mistakes import Span, spans
 from transformer_cli.views.console import (
@@ -29,6 +30,7 @@ LEGEND = Text.assemble(
     ("«x»", WRONG), " differs from the expected output; ", ("«»", WRONG), " is a gap."
 )
 DOUBT_LEGEND = Text.assemble(("?", "bold yellow"), " marks an output to check by hand.")
+LISTED_REASONS = 3
 OTHER_COLUMNS = 24  # the width that numbers, marks and gaps take
 
 
@@ -68,12 +70,18 @@ def show_table_summary(summary: TableSummary, format: str) -> None:
 class Caveats:
     """Counts what the user should know about a set of outputs, to say it once."""
 
-    def __init__(self, translator: Translator, mention_length: bool = True) -> None:
+    def __init__(
+        self, translator: Translator, mention_length: bool = True, mention_reasons: bool = False
+    ) -> None:
+        """`mention_reasons` is for outputs that are shown without what is unusual about them."""
         self.longest = (
             translator.trained_lengths[-1] if translator.is_trained and mention_length else None
         )
         self.columns = translator.preprocessor.columns
         self.counts: Counter[str] = Counter()
+        self.mention_reasons = mention_reasons
+        self.first_unusual: list[Decoded] = []
+        self.advice_on_cuts = "; see --max-length"
 
     def add(self, results: Sequence[Decoded]) -> None:
         for result in results:
@@ -84,6 +92,9 @@ class Caveats:
             # A run with profiles says for itself which inputs are too long.
             is_long = self.longest is not None and result.length > self.longest
             self.counts["long"] += is_long and bool(result.unusual)
+            if self.mention_reasons and result.unusual:
+                self.counts["unusual"] += 1
+                self.first_unusual = [*self.first_unusual, result][:LISTED_REASONS]
 
     def report(self) -> None:
         counts, self.counts = self.counts, Counter()
@@ -97,7 +108,14 @@ class Caveats:
         if counts["unknown"]:
             note(f"{counted(counts['unknown'], 'unknown token')} in the input, read as <unk>.")
         if counts["cut"]:
-            note(f"{counted(counts['cut'], 'output')} cut at the length limit; see --max-length.")
+            note(
+                f"{counted(counts['cut'], 'output')} cut at the length limit{self.advice_on_cuts}."
+            )
+        listed, self.first_unusual = self.first_unusual, []
+        for result in listed:
+            note(f"Check the output for {excerpt(result.source)}: {'; '.join(result.unusual)}.")
+        if others := counts["unusual"] - len(listed):
+            note(f"{counted(others, 'more output')} to check; --format json gives each reason.")
 
 
 def marked(output: Scored, references: Sequence[str]) -> Text:

@@ -72,9 +72,6 @@ class WorkbookWriter(TableWriter):
             )
 
     def add_header(self, row: Cells, new: NewCells) -> None:
-        if self.is_copy and not row.line:  # one more row would move the cells under its formulas
-            self.is_copy = False
-            self.notes.append("Only the values of that sheet are written, as it has no header.")
         self.header_line = row.line
         self.add(row, new)
 
