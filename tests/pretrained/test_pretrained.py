@@ -1,6 +1,5 @@
 """Tiny random models, made and saved by `transformers`. One file, since importing that is slow."""
 
-import io
 import json
 import shutil
 from hashlib import sha256
@@ -17,7 +16,6 @@ from helpers import (
     largest_difference,
     metrics_of,
     nearly,
-    number_pairs,
     randomized,
     record_of,
     sets,
@@ -28,7 +26,7 @@ from huggingface_hub import errors
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
-from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from tiny_models import PAIRS, make_flan, make_marian, make_t5
 
 from transformer_cli import load, train
 from transformer_cli.data.batches import make_batch
@@ -47,59 +45,7 @@ from transformer_cli.text.pretrained_text import PretrainedPreprocessor
 from transformer_cli.text.tokenizers import END, PAD, UNKNOWN, stored_tokenizer
 
 FAMILIES = ["t5", "flan", "marian"]
-PAIRS = number_pairs(200)
-LETTERS = "abcdefghijklmnopqrstuvwxyz ABCDEFGHIJKLMNOPQRSTUVWXYZ 0123456789 .,:>"
 COMMIT = "c0ffee" + "0" * 34
-
-
-def sentencepiece(lines):
-    model = io.BytesIO()
-    SentencePieceTrainer.train(
-        sentence_iterator=iter([*lines, *[LETTERS] * 3]),
-        model_writer=model,
-        vocab_size=100,
-        hard_vocab_limit=False,
-        character_coverage=1.0,
-        minloglevel=2,
-        **{"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1},
-    )
-    return model.getvalue()
-
-
-def make_t5(folder, **settings):
-    (folder / "spiece.model").write_bytes(sentencepiece([text for pair in PAIRS for text in pair]))
-    sizes = {"d_model": 16, "d_ff": 24, "num_layers": 2, "num_heads": 2, "vocab_size": 208}
-    config = transformers.T5Config(**sizes | settings, decoder_start_token_id=0)
-    return transformers.T5ForConditionalGeneration(config)
-
-
-def make_flan(folder):
-    settings = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
-    model = make_t5(folder, d_kv=4, num_heads=3, num_decoder_layers=1, **settings)
-    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
-    return model
-
-
-def make_marian(folder):
-    pieces = {">>de<<"}
-    for side, lines in zip(["source", "target"], zip(*PAIRS, strict=True), strict=True):
-        (folder / f"{side}.spm").write_bytes(model := sentencepiece(lines))
-        processor = SentencePieceProcessor(model_proto=model)
-        pieces |= set(processor.id_to_piece(list(range(3, len(processor)))))
-    tokens = ["</s>", "<unk>", *sorted(pieces), "<pad>"]
-    (folder / "vocab.json").write_text(json.dumps({token: n for n, token in enumerate(tokens)}))
-    sizes = {"layers": 2, "ffn_dim": 24, "attention_heads": 2}
-    config = transformers.MarianConfig(
-        **{f"{stack}_{key}": n for key, n in sizes.items() for stack in ("encoder", "decoder")},
-        **dict.fromkeys(["pad_token_id", "decoder_start_token_id"], len(tokens) - 1),
-        vocab_size=len(tokens),
-        d_model=16,
-        activation_function="swish",
-        scale_embedding=True,
-    )
-    model = transformers.MarianMTModel(config)
-    model.final_logits_bias.normal_(generator=torch.Generator().manual_seed(0))
-    return model
 
 
 @pytest.fixture(scope="module")
