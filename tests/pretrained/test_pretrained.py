@@ -452,6 +452,12 @@ def test_a_tuned_run_holds_only_adapters(cli, refused, t5, _pairs):
     cli("train", "--resume", "again")
     assert largest_difference("runs/pairs", "again") == 0
 
+    with stopped_after(1):  # killed before its first checkpoint, it draws the same adapters again
+        cli("train", "runs/pairs/config.yaml", "--out", "killed", status=130)
+    Path("killed/checkpoint.safetensors").unlink()
+    cli("train", "--resume", "killed")
+    assert largest_difference("runs/pairs", "killed") == 0
+
     cli("train", "pairs.tsv", "--from", "again", "--out", "child", *BRIEFLY[:-2])
     assert metrics_of("child")[0]["loss"] == pytest.approx(last["loss"])
     groups = cli("compare", "t5", "child", "--split", "valid", *JSON).lines
@@ -471,6 +477,7 @@ def test_a_tuned_run_holds_only_adapters(cli, refused, t5, _pairs):
 def test_members_share_the_frozen_weights(t5, _pairs):
     model = train(PAIRS[:8], {"train.steps": 2, "train.threads": 1}, parent="t5", device="cpu")
     model.save("saved")
+    assert [row["step"] for row in metrics_of("saved")] == [2]  # no fold is scored untuned
     for translator in (model.translator, load("saved").translator):
         first, *others = [set(member.parameters()) for member in translator.backend.models("")]
         frozen = {parameter for parameter in first if not parameter.requires_grad}

@@ -149,7 +149,7 @@ class ParentModel:
 def forebears_saw(parent: Parent | None, sources: Sequence[str]) -> list[bool] | None:
     """Whether any of them was trained on each source. None if their data is not at hand."""
     # What a pretrained model was trained on cannot be known, and is not held against its child.
-    if not parent or parent.weights_digest == parent.frozen_digest:
+    if not parent or parent.is_pretrained:
         return [False] * len(sources)
     try:
         run = Run.open(Path(parent.folder))

@@ -43,6 +43,10 @@ class Parent(Stored):
     frozen_digest: str | None = None  # of the pretrained weights that it is, or stems from
     seen_examples: tuple[int, ...] = ()  # of the child's, those that a forebear may have learned
 
+    @property
+    def is_pretrained(self) -> bool:
+        return self.weights_digest == self.frozen_digest
+
 
 class Period(Stored):
     """The steps from `from_step` on, which ran in one environment."""

@@ -49,7 +49,8 @@ def load_checkpoint(member: MemberFiles) -> Checkpoint | None:
                 f"{path} is missing, so the run cannot be trained further. Its finished weights "
                 "still decode."
             )
-        if record.parent:
+        has_adapters = member.run.config.train.lora_rank > 0  # fresh ones follow from the seed
+        if record.parent and not (record.parent.is_pretrained and has_adapters):
             raise InputError(f"{path} is missing, and the parent's weights with it. Start anew.")
         return None
     tensors, note = _load(member, path)

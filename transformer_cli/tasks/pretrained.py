@@ -20,19 +20,32 @@ from transformer_cli.text.pretrained_text import PretrainedPreprocessor
 from transformer_cli.text.rules import Rules
 from transformer_cli.text.segmentation import learn_sentence_splitter
 
-TUNING = SizeTable(
+SENTENCES = SizeTable(
     (20, 200, 1000, 30_000),  # pairs
     {
+        "model.dropout": (0,) * 4,
         "train.muon_lr": (0.003, 0.005, 0.008, 0.006),
         "train.muon_momentum": (0.6, 0.5, 0.6, 0.85),
         "train.warmup_steps": (4, 3, 4, 20),
         "pairs in a batch": (8, 16, 32, 40),
+        "epochs": (2,) * 4,  # with more, they are learned by heart
     },
 )
+# A new form of answer takes more passes than a language that the model already writes.
+STRINGS = SizeTable(
+    (20, 100, 1000, 30_000),
+    {
+        "model.dropout": (0.1, 0.1, 0.1, 0),
+        "train.muon_lr": (0.006, 0.007, 0.008, 0.006),
+        "train.muon_momentum": (0.6, 0.6, 0.6, 0.85),
+        "train.warmup_steps": (2, 2, 4, 20),
+        "pairs in a batch": (8, 12, 32, 40),
+        "epochs": (10, 5, 4, 4),
+    },
+)
+FEWEST_STRING_STEPS = 20
 RANK, RANK_WITH_FOLDS = 16, 4  # so that a run of T5-small stays under 50 MB
 MOST_BATCH_TOKENS = 896  # and its training under 2 GB
-# Sentences are learned by heart after two epochs. A new form of answer needs longer.
-SENTENCE_EPOCHS, STRING_EPOCHS, FEWEST_STRING_STEPS = 2, 4, 30
 MOST_STRINGS_FOR_FOLDS = 1000
 FEWEST_WORDS_IN_A_SENTENCE = 5  # on average, in the targets
 # AdamW's. An adapter is measured against its matrix, but T5's own weights are unusually large.
@@ -45,7 +58,6 @@ def tuning_defaults(recipe: Recipe, parent: Inheritance) -> Settings:
     return auto_sizes.DEFAULTS | {
         "task.augment": False,
         "task.prefix": parent.settings.get("task.prefix"),
-        "model.dropout": 0.0,
         # Muon's own work on whole matrices of this size would take longer than the step.
         "train.optimizer": "adamw" if tunes_every_weight else "muon",
         "train.muon_iterations": 5,
@@ -88,25 +100,26 @@ def tuned_preprocessor(
 
 def choose_tuning(settings: Settings, pairs: Sequence[Pair], is_prose: bool) -> Iterator[Choice]:
     """Each choice is applied to `settings` before the next is made."""
-    sizes, folds = TUNING.blend(len(pairs)), settings["train.folds"]
+    sizes, folds = (SENTENCES if is_prose else STRINGS).blend(len(pairs)), settings["train.folds"]
     rank = RANK if folds * settings["train.members"] == 1 else RANK_WITH_FOLDS
     yield Choice({"train.lora_rank": rank}, "adapters are quick to train and small to store")
 
     width = mean(pair.width for pair in pairs)
-    batch_tokens = min(32 * round(sizes["pairs in a batch"] * width / 32 + 0.5), MOST_BATCH_TOKENS)
+    batch_tokens = min(round(sizes["pairs in a batch"] * width), MOST_BATCH_TOKENS)
     rate = T5_RATE if settings["model.norm_kind"] == "rms" else MARIAN_RATE
     optimiser: Settings = {
         "train.lr": ADAPTER_RATE if settings["train.lora_rank"] else rate,
         "train.muon_lr": float(f"{sizes['train.muon_lr']:.2g}"),
         "train.muon_momentum": round(sizes["train.muon_momentum"], 2),
         "train.batch_tokens": batch_tokens,
+        "model.dropout": round(sizes["model.dropout"], 2),
     }
     yield Choice(optimiser, f"these suit a pretrained model and {len(pairs):,} pairs")
 
     trained_share = 1 if folds == 1 else (folds - 1) / folds
     steps_per_epoch = max(1, round(trained_share * len(pairs) * width / batch_tokens))
-    string_epochs = max(STRING_EPOCHS, round(FEWEST_STRING_STEPS / steps_per_epoch))
-    epochs = SENTENCE_EPOCHS if is_prose else string_epochs
+    fewest_steps = 0 if is_prose else FEWEST_STRING_STEPS
+    epochs = round(max(sizes["epochs"], fewest_steps / steps_per_epoch))
     yield Choice({"train.epochs": epochs}, "with more, it would learn the pairs by heart")
 
     # A sampled softmax would miss the wrong tokens that a pretrained model finds likely.

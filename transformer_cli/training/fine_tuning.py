@@ -25,17 +25,19 @@ def starts_from(
 ) -> list[Checkpoint | None]:
     """A first checkpoint for each member. `preprocessor` is that of the `parents`.
 
-    A pretrained model gives no `parents`: fresh adapters already stand beside its weights.
+    A pretrained model gives no `parents`. Fresh adapters for it need no checkpoint.
     """
-    if not parents and not data.config.train.lora_rank:
+    if not parents and data.config.train.lora_rank:
+        return [None] * data.config.train.ensemble_size
+    if not parents:
         parents, preprocessor = [base_model(data.config, data.preprocessor)], data.preprocessor
     starts: list[Checkpoint | None] = []
     for member in range(data.config.train.ensemble_size):
         trainer = Trainer(data, Ranks("cpu"), member=member)
-        parent = parents[member % len(parents)] if parents else None
-        if parent and data.config.train.lora_rank:
+        parent = parents[member % len(parents)]
+        if data.config.train.lora_rank:
             copy_tensors(learned_tensors(parent), learned_tensors(trainer.model), "The parent")
-        elif parent:
+        else:
             _take_over_weights(trainer.model, data.preprocessor, parent, preprocessor)
         trainer.candidate.copy_(trainer.parameters.weights)
         starts.append(Checkpoint(Progress(is_pretrained=True), trainer.named_state))

@@ -22,7 +22,8 @@ GPU_STEPS_BETWEEN_READINGS = 50  # reading the loss makes the host wait for the 
 def train_member(job: Job, ranks: Ranks, observer: Observer, stop: Stop) -> Checkpoint:
     """Trains to the end, and gives the last checkpoint. After a stop it raises Interrupted."""
     trainer = Trainer(job.data, ranks, job.precision, stop, job.member)
-    progress = Progress()
+    # The score of an untuned model is worth its time once, but not for each fold.
+    progress = Progress(is_pretrained=bool(job.data.config.base) and trainer.train.folds == 1)
     if job.start:
         copy_tensors(job.start.tensors, trainer.named_state, "The checkpoint")
         progress = job.start.progress.model_copy(deep=True)
