@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from transformer_cli.system.machine import set_up_libraries
 
 if TYPE_CHECKING:
+    from transformer_cli.api.experiments import compare, sweep
     from transformer_cli.api.functions import fill, load, make_model, train
     from transformer_cli.model.masks import subsequent_mask
     from transformer_cli.model.positions import Order, Positions
@@ -22,6 +23,7 @@ __all__ = [
     "Order",
     "Positions",
     "Puzzle",
+    "compare",
     "fill",
     "load",
     "make_model",
@@ -29,10 +31,12 @@ __all__ = [
     "register_positions",
     "register_task",
     "subsequent_mask",
+    "sweep",
     "train",
 ]
 
 _HOMES = {
+    "api.experiments": ["compare", "sweep"],
     "api.functions": ["fill", "load", "make_model", "train"],
     "model.masks": ["subsequent_mask"],
     "model.positions": ["Order", "Positions"],

@@ -27,6 +27,14 @@ class InputError(CliError, ValueError):
     exit_status = 2
 
 
+class NoEffect(InputError):
+    """A config key does not apply here. A sweep leaves it out, and goes on."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 class WorkError(CliError):
     """Something failed after the work had begun."""
 

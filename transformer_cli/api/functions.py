@@ -70,7 +70,7 @@ def train(
     if rank_and_count()[1] > 1:
         raise InputError("Under torchrun, train with the command: -m transformer_cli train.")
     folder = None if out is None else Path(checked_path(out, "out"))
-    options, pairs = _as_options(overrides), None
+    options, pairs = as_options(overrides), None
     has_rows = isinstance(config, Iterable) or is_frame(config)
     is_config = isinstance(config, str | bytes | Mapping) or not has_rows
     names_columns = as_labels(columns) or answer is not None or features is not None
@@ -102,7 +102,7 @@ def fill(
     progress: bool = False,
 ) -> FillSummary:
     """Learns from the rows of a file that have an answer, and writes it with all rows answered."""
-    recipe = table_recipe(Path(checked_path(table, "table")), sheet, _as_options(overrides))
+    recipe = table_recipe(Path(checked_path(table, "table")), sheet, as_options(overrides))
     destination = None if to is None else Path(checked_path(to, "to"))
     labels = as_labels(columns), as_labels(answer)
     filling = Filling(recipe, destination, *labels, _parent_model(recipe, parent))
@@ -178,7 +178,7 @@ def _trained(plan: Plan, device: "str | torch.device", progress: bool) -> Model:
     return model
 
 
-def _as_options(overrides: Mapping[str, Any] | None) -> list[str]:
+def as_options(overrides: Mapping[str, Any] | None) -> list[str]:
     """As --set takes them."""
     if not isinstance(overrides, Mapping | None):
         raise InputError('`overrides` takes a dict, as in {"train.steps": 300}.')

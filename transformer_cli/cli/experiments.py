@@ -7,23 +7,25 @@ from typing import Annotated, Literal, get_args
 
 from typer import Argument, Option
 
-from transformer_cli.cli.models import check_device, choose_model, choose_parent
+from transformer_cli.cli.models import check_device, choose_model
 from transformer_cli.cli.options import Beam, Device, LengthPenalty, Overrides, Plugins, Save
 from transformer_cli.config.recipe import read_recipe
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
-from transformer_cli.errors import InputError, WorkError, command_line
+from transformer_cli.errors import InputError, command_line
 from transformer_cli.experiments.compare import compare_runs, gather_runs, with_untuned
+from transformer_cli.experiments.grid import read_axis
 from transformer_cli.experiments.splits import Decoding, on_split
-from transformer_cli.experiments.sweep import plan_sweep, run_points
+from transformer_cli.experiments.sweep import Sweep, default_folder
+from transformer_cli.experiments.trend import trend_of
 from transformer_cli.pretrained.hub import is_pretrained
-from transformer_cli.runs.files import RUNS
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.provenance import other_code
+from transformer_cli.system.stopping import stop_on_signals
 from transformer_cli.tasks.task import SplitName
 from transformer_cli.views.comparison import show_comparison
-from transformer_cli.views.console import counted, note
-from transformer_cli.views.pictures import check_can_save, save_curves
+from transformer_cli.views.console import note
+from transformer_cli.views.pictures import check_can_save, save_comparison
 
 Metric = Literal["exact_match", "chrf", "bleu", "wer", "cer", "loss", "train_loss"]
 ComparisonFormat = Literal["table", "json", "csv", "markdown", "latex"]
@@ -40,6 +42,9 @@ def compare(
     metric: Annotated[
         Metric | None,
         Option(metavar="NAME", help=f"What the curves follow: {', '.join(get_args(Metric))}."),
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="KEY", help="Draw the final score against this setting.")
     ] = None,
     split: Annotated[
         SplitName | None, Option(help="Decode this split, and test the differences.")
@@ -70,6 +75,7 @@ def compare(
     if not finished and (split or format != "table"):
         raise InputError("There is no finished run to compare.")
     comparison = compare_runs(runs, metric)
+    trend = trend_of(comparison, against)  # a wrong key is met before any decoding
     if split:
         counted = [run for run in finished if str(run.path) not in comparison.repeats]
         decodings = _decode_split(counted, split, search, device)
@@ -78,9 +84,10 @@ def compare(
         }
         comparison = with_untuned(comparison, untuned)
         comparison = on_split(comparison, split, search.beam, decodings)
-    show_comparison(comparison, format)
+        trend = trend_of(comparison, against)
+    show_comparison(comparison, trend, format, with_curves=not against)
     if save:
-        save_curves(comparison, save)
+        save_comparison(comparison, trend, save, with_curves=not against)
 
 
 def _decode_split(
@@ -115,8 +122,8 @@ def _decode_like(
 
 
 def sweep(
-    config: Annotated[
-        str, Argument(metavar="CONFIG", help="A YAML file, a shipped config or a file of pairs.")
+    configs: Annotated[
+        list[str], Argument(metavar="CONFIG", help="YAML files, shipped configs or files of pairs.")
     ],
     grid: Annotated[
         list[str] | None, Option(metavar="KEY=A,B", help="Values to try. Repeatable.")
@@ -137,29 +144,20 @@ def sweep(
     device: Device = "auto",
     format: ComparisonFormatOption = "table",
 ) -> None:
-    """Train a grid of settings over seeds, and compare them."""
-    out = out or RUNS / f"{Path(config).stem}-sweep"
-    recipe = read_recipe(config, overrides or [])
+    """Train configs over a grid of settings and seeds, and compare them."""
+    recipes = [read_recipe(config, overrides or []) for config in configs]
+    axes = [read_axis(option) for option in grid or []]
     options = [] if device == "auto" else ["--device", device]
     options += [word for path in plugins or [] for word in ("--plugin", str(path))]
-    points = plan_sweep(recipe, grid or [], seeds, out, options, choose_parent(recipe, parent))
+    planned = Sweep(recipes, axes, seeds, out or default_folder(configs), options, parent, note)
     if list_only:
-        for point in points:
+        for point in planned.points:
             print(command_line(*point.arguments))
         return
     check_device(device)
-    missing = [point for point in points if not point.finished]
-    note(f"{counted(len(points), 'run')} in {out}, {len(missing)} still to train.")
-    failed = []
-    for number, (point, failure) in enumerate(run_points(missing, recipe, jobs, note), start=1):
-        state = f"failed: {' '.join(failure.split())}" if failure else "done"
-        note(f"[{number}/{len(missing)}] {point.folder.name} {state}")
-        if failure:
-            failed.append(point)
-    if runs := [Run.open(point.folder) for point in points if point not in failed]:
-        show_comparison(compare_runs(runs), format)
-    if failed:
-        raise WorkError(
-            f"{len(failed)} of {counted(len(points), 'run')} failed:",
-            *(command_line(*point.arguments) for point in failed),
-        )
+    with stop_on_signals() as stop:
+        planned.train(jobs, stop)
+    if runs := planned.runs():
+        comparison = compare_runs(runs)
+        show_comparison(comparison, trend_of(comparison, None), format)
+    planned.check_none_failed()

@@ -21,7 +21,7 @@ MEMORY_ADVICE = {
 # The library names an argument as Python does, in backticks.
 ARGUMENTS = [field.name for field in fields(Search)]
 ARGUMENTS += ["answer", "features", "member", "sheet", "step", "to", "without_head"]
-ARGUMENTS += ["against", "head", "kind", "layer", "trace"]
+ARGUMENTS += ["against", "head", "kind", "layer", "seeds", "trace"]
 OPTIONS = {name: "--" + name.replace("_", "-") for name in ARGUMENTS}
 OPTIONS |= {"cache=False": "--no-cache", "columns": "--column"}
 

@@ -163,7 +163,7 @@ def one_input(translator: Translator, text: str, features: str | None) -> str:
 
 def choose_parent(recipe: Recipe, model: str | None) -> ParentModel | None:
     if parent := ParentModel.of(recipe, model):
-        note(_with_remarks(f"Starting from {parent.path}", parent.remarks))
+        note(parent.announcement)
     return parent
 
 

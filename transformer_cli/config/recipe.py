@@ -25,7 +25,7 @@ from transformer_cli.config.reading import (
 from transformer_cli.config.schema import SyntheticConfig, default_settings, key_type
 from transformer_cli.config.settings import Settings
 from transformer_cli.config.shipped import anchor_path, shipped_configs
-from transformer_cli.errors import InputError, excerpt
+from transformer_cli.errors import InputError, NoEffect, excerpt
 from transformer_cli.system.files import OTHER_FORMATS, content_suffix, read_lines
 
 FIRST_KEY = re.compile(r"""[{"'\s]*(extends|from|seed|vars|task|model|train)[\w.]*["']?\s*:""")
@@ -59,7 +59,7 @@ class Recipe:
         given = read_overrides(self.overrides)
         for key, setting in given.items():
             if key.startswith("vars.") and key not in declared:
-                raise InputError(f"{setting.origin}: {self.name} declares no {key}.")
+                raise NoEffect(key, f"{setting.origin}: {self.name} declares no {key}.")
         return {
             key.removeprefix("vars."): setting.value or ""
             for key, setting in (declared | given).items()
@@ -99,9 +99,10 @@ class Recipe:
         idle += rules.unused_keys(raw)
         for key, cause in idle:
             if key in self.written and self._level(key) >= self._level(cause):
-                raise InputError(
+                raise NoEffect(
+                    key,
                     f"{self.written[key].origin}: {key} has no effect when {cause} is "
-                    f"{raw[cause]}. Remove it, or change {cause}."
+                    f"{raw[cause]}. Remove it, or change {cause}.",
                 )
         dropped = [key for key, _ in idle]
         return _without(values, dropped) | self.typed(_without(self.written, dropped))

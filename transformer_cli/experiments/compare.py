@@ -1,17 +1,18 @@
 """Groups runs that differ only in seed, and summarises each group."""
 
 import json
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 from pathlib import Path
 
-from transformer_cli.config.schema import SPLITS
+from transformer_cli.config.schema import DATA_KEYS
 from transformer_cli.config.settings import Settings, only_files, without_files
 from transformer_cli.errors import InputError
 from transformer_cli.evaluation.metrics import SCORES
+from transformer_cli.experiments.labels import differing_keys, varied_settings
 from transformer_cli.pretrained.hub import hint_for
 from transformer_cli.provenance.edits import describe_edits
 from transformer_cli.results import Result
@@ -30,13 +31,17 @@ class Statistic:
 @dataclass(frozen=True)
 class Group:
     settings: Settings  # those that differ between groups; None where a key does not apply
-    labels: list[str]  # the same, in brief
+    varied: Settings  # those of them that the user varied, and perhaps the config's name
     folders: list[str]
     seeds: list[int]
     scores: dict[str, Statistic]  # empty for runs that are unfinished
     curve: dict[int, Statistic]  # by step
     p_values: dict[str, float] = field(default_factory=dict)
     tested_against: int | None = None  # the first group that has the same examples
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"{key}={value}" for key, value in self.varied.items()]
 
 
 @dataclass(frozen=True)
@@ -53,17 +58,34 @@ class Comparison:
     def finished(self) -> list[Group]:
         return [group for group in self.groups if group.scores]
 
+    @property
+    def unlabelled(self) -> list[str]:
+        """Settings that have different values too, such as those that `auto` chose."""
+        labelled = {key for group in self.groups for key in group.varied} | {"data", *DATA_KEYS}
+        values: dict[str, set[str]] = defaultdict(set)
+        for group in self.groups:
+            for key, value in group.settings.items():
+                if value is not None and key not in labelled:
+                    values[key].add(str(value))
+        return [key for key, found in values.items() if len(found) > 1]
+
 
 def gather_runs(paths: Sequence[Path]) -> list[Run]:
     """Each path is a run, or a folder with runs directly inside it."""
     folders: dict[Path, Path] = {}
     for path in paths:
-        found = [path] if is_run(path) else sorted(filter(is_run, path.glob("*/")))
+        found = [path] if is_run(path) else sorted(filter(is_run, path.glob("*/")), key=_in_order)
         if not found:
             hint = "" if path.exists() else hint_for(path.as_posix())
             raise InputError(f"{path} is neither a run nor a folder of runs.{hint}")
         folders |= {folder.resolve(): folder for folder in found}
     return [Run.open(folder) for folder in folders.values()]
+
+
+def _in_order(folder: Path) -> list[str | float]:
+    """Numbers count by value, so that task.limit=400 comes before task.limit=1600."""
+    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", folder.name)
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
@@ -76,23 +98,22 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
 
     grouped_runs, repeats = _grouped(runs)
     treatments = [_treatment(group[0]) for group in grouped_runs]
-    if _differs("data", treatments):  # the paths then help to tell which is which
+    if "data" in differing_keys(treatments):  # the paths then help to tell which is which
         files = [only_files(group[0].settings) for group in grouped_runs]
         treatments = [paths | rest for paths, rest in zip(files, treatments, strict=True)]
-    keys = dict.fromkeys(key for treatment in treatments for key in treatment)
-    differing = [key for key in keys if _differs(key, treatments)]
-    labelled = _keys_to_label(differing, treatments, runs)
+    differing = differing_keys(treatments)
+    labels = varied_settings(treatments, [group[0].record.origin for group in grouped_runs])
 
     groups = [
         Group(
             settings={key: treatment.get(key) for key in differing},
-            labels=[_label(key, treatment, treatments) for key in labelled if key in treatment],
+            varied=varied,
             folders=[str(run.path) for run in group],
             seeds=[run.config.seed for run in group],
             scores=_scores(group),
             curve=_curve(group, metric),
         )
-        for treatment, group in zip(treatments, grouped_runs, strict=True)
+        for treatment, varied, group in zip(treatments, labels, grouped_runs, strict=True)
     ]
     if finished and not any(group.curve for group in groups):
         raise InputError(f"None of these runs recorded {metric}.")
@@ -103,7 +124,9 @@ def compare_runs(runs: Sequence[Run], metric: str | None = None) -> Comparison:
 def with_untuned(comparison: Comparison, names: Sequence[str]) -> Comparison:
     """Pretrained models come first, so that the runs are tested against one of them."""
     untrained = {"train_seconds": statistic([0.0])}
-    groups = [Group({}, [f"{name}, untuned"], [name], [0], untrained, curve={}) for name in names]
+    groups = [
+        Group({}, {"model": f"{name}, untuned"}, [name], [0], untrained, curve={}) for name in names
+    ]
     return replace(comparison, groups=groups + comparison.groups)
 
 
@@ -144,17 +167,6 @@ def _treatment(run: Run) -> Settings:
     return settings
 
 
-def _keys_to_label(
-    keys: list[str], treatments: Sequence[Settings], runs: Sequence[Run]
-) -> list[str]:
-    """With `vars`, the data and what `auto` made of it follow from them, and need no label."""
-    given = {key for run in runs for key in run.record.origin.given or {}}
-    short = [key for key in keys if key.startswith("vars.") or key in given]
-    labels = {json.dumps([treatment.get(key) for key in short]) for treatment in treatments}
-    has_vars = any(key.startswith("vars.") for key in keys)
-    return short if has_vars and len(labels) == len(treatments) else keys
-
-
 def _incomparable(runs: Sequence[Run], scores: list[str]) -> Iterator[tuple[list[str], str]]:
     """Columns that do not measure the same thing in all of these finished runs, and why."""
 
@@ -176,30 +188,6 @@ def _incomparable(runs: Sequence[Run], scores: list[str]) -> Iterator[tuple[list
         yield ["loss"], "It is per token, and the vocabularies differ"
     if vary(lambda run: run.settings.get("task.tokenized")):
         yield ["bleu"], "The references were tokenised in different ways"
-
-
-def _label(key: str, treatment: Settings, treatments: Sequence[Settings]) -> str:
-    """A path is shown without the folders that it shares with those of the other groups."""
-    if not key.startswith(tuple(f"task.{split}." for split in SPLITS)):
-        return f"{key}={treatment[key]}"
-    every_path = _paths_in([other[key] for other in treatments if key in other])
-    by_depth = zip(*(path.parent.parts for path in every_path), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, by_depth)))
-    endings = [str(Path(*path.parts[shared:])) for path in _paths_in(treatment[key])]
-    return f"{key}={' '.join(endings)}"
-
-
-def _paths_in(value: object) -> list[Path]:
-    """A split's setting may be one path, a list of them, or a list of whole splits."""
-    if isinstance(value, dict):
-        value = [value.get(name) or [] for name in ("file", "source", "target", "files")]
-    if isinstance(value, list):
-        return [path for item in value for path in _paths_in(item)]
-    return [Path(str(value))]
-
-
-def _differs(key: str, treatments: Sequence[Settings]) -> bool:
-    return any(treatment.get(key) != treatments[0].get(key) for treatment in treatments)
 
 
 def _scores(runs: Sequence[Run]) -> dict[str, Statistic]:

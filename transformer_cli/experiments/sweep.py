@@ -1,7 +1,6 @@
 """A sweep: its runs are all checked first, and then each is trained by a `train` process."""
 
 import hashlib
-import json
 import math
 import re
 import subprocess
@@ -11,23 +10,22 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 
 from transformer_cli import limits
 from transformer_cli.config.recipe import Recipe
-from transformer_cli.errors import InputError, Interrupted, excerpt
+from transformer_cli.errors import InputError, Interrupted, WorkError, command_line
+from transformer_cli.experiments.grid import Axis, Variant, grid_variants, key_of
 from transformer_cli.runs.claiming import BUSY, Busy, check_out_folder, is_locked
-from transformer_cli.runs.files import is_run
+from transformer_cli.runs.files import RUNS, is_run
 from transformer_cli.runs.folder import Run
 from transformer_cli.runs.lookup import set_options
 from transformer_cli.runs.matching import WantedRun
 from transformer_cli.runs.parents import ParentModel
 from transformer_cli.system.machine import python_command
-from transformer_cli.system.stopping import stop_on_signals
-from transformer_cli.tasks.preparing import prepare, settings_for
+from transformer_cli.system.stopping import Stop
+from transformer_cli.tasks.preparing import settings_for
 
-COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[{]*[\]}])")
 LONGEST_FOLDER_NAME = 120
 POLL_SECONDS = 0.1
 
@@ -35,51 +33,108 @@ POLL_SECONDS = 0.1
 @dataclass(frozen=True)
 class Point:
     folder: Path
+    config: Recipe  # as it was read when the sweep began
     arguments: list[str]  # those of the `train` command that makes it
     finished: bool
 
 
-def plan_sweep(
-    recipe: Recipe,
-    grid: Sequence[str],
-    seeds: int,
-    out: Path,
-    options: Sequence[str],
-    parent: ParentModel | None,
-) -> list[Point]:
-    """`options` are passed on to each `train`."""
-    axes = _axes(grid, recipe.overrides)
-    size = seeds * math.prod(map(len, axes))
-    if size > limits.SWEEP_RUNS:
-        raise InputError(f"That makes {size:,} runs, above the limit of {limits.SWEEP_RUNS:,}.")
-    if is_run(out) or out.is_file():
-        raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
-    options = [*options, *(["--from", parent.path.as_posix()] if parent and parent.path else [])]
-    parent_record = parent.record if parent else None
-    earlier_runs = _runs_in(out)
-    points: dict[Path, Point] = {}
-    spellings: dict[str, str] = {}
-    for choice in product(*axes):
-        variant = recipe.with_overrides(choice)
-        settings = settings_for(variant)
-        meaning = json.dumps(settings, sort_keys=True)
-        if meaning in spellings:
-            raise InputError(f"--grid: {' '.join(choice)} is the same as {spellings[meaning]}.")
-        spellings[meaning] = " ".join(choice)
-        prepare(variant, parent.inheritance if parent else None)  # only to check its data
+def default_folder(configs: Sequence[str]) -> Path:
+    stems = "-".join(Path(config).stem for config in configs)
+    return RUNS / f"{stems[:LONGEST_FOLDER_NAME]}-sweep"
+
+
+class Sweep:
+    """All is checked and planned when this is made, before any training."""
+
+    def __init__(
+        self,
+        configs: Sequence[Recipe],
+        axes: Sequence[Axis],
+        seeds: int,
+        out: Path,
+        options: Sequence[str],  # passed on to each `train`
+        parent: str | None,  # as --from names it, which wins over any config's
+        tell: Callable[[str], None],
+    ) -> None:
+        size = len(configs) * seeds * math.prod(map(len, axes))
+        if size > limits.SWEEP_RUNS:
+            raise InputError(f"That makes {size:,} runs, above the limit of {limits.SWEEP_RUNS:,}.")
+        if is_run(out) or out.is_file():
+            raise InputError(f"{out} is a run or a file. A sweep needs a folder of its own.")
+        if parent and any(key_of(axis[0]) == "from" for axis in axes):
+            raise InputError("The grid varies `from`, so give no other parent.")
+        self.out, self.options, self.parent, self.tell = out, options, parent, tell
+        self.config_names = [config.name for config in configs]
+        self.parents: dict[str | None, ParentModel | None] = {}
+        self.earlier_runs = _runs_in(out)
+        self.failed: list[Point] = []
+
+        variants = grid_variants(configs, axes, self._parent_of)
+        for key in (key_of(axis[0]) for axis in axes):
+            if idle := sum(key not in map(key_of, variant.choice) for variant in variants):
+                tell(f"{key} is left out where it has no effect: {idle} of {len(variants)} points.")
+        points = (point for variant in variants for point in self._points(variant, seeds))
+        self.points = list({point.folder: point for point in points}.values())
+
+    def train(self, jobs: int, stop: Stop) -> None:
+        """Those that are not finished. One that fails does not stop the others."""
+        missing = [point for point in self.points if not point.finished]
+        self.tell(f"{self._runs_in_all} in {self.out}, {len(missing)} still to train.")
+        for number, (point, failure) in enumerate(_run(missing, jobs, stop, self.tell), start=1):
+            state = f"failed: {' '.join(failure.split())}" if failure else "done"
+            self.tell(f"[{number}/{len(missing)}] {point.folder.name} {state}")
+            if failure:
+                self.failed.append(point)
+
+    def runs(self) -> list[Run]:
+        return [Run.open(point.folder) for point in self.points if point not in self.failed]
+
+    def check_none_failed(self) -> None:
+        if self.failed:
+            commands = [command_line(*point.arguments) for point in self.failed]
+            raise WorkError(f"{len(self.failed)} of {self._runs_in_all} failed:", *commands)
+
+    @property
+    def _runs_in_all(self) -> str:
+        return "1 run" if len(self.points) == 1 else f"{len(self.points):,} runs"
+
+    def _parent_of(self, recipe: Recipe) -> ParentModel | None:
+        """Each is found once, since that reads its weights."""
+        written = recipe.written.get("from")
+        name = self.parent or (written.value if written else None)
+        if name not in self.parents:
+            self.parents[name] = parent = ParentModel.of(recipe, name)
+            if parent:
+                self.tell(parent.announcement)
+        return self.parents[name]
+
+    def _points(self, variant: Variant, seeds: int) -> Iterator[Point]:
+        recipe, parent = variant.recipe, variant.parent
+        parent_record = parent.record if parent else None
+        parent_options = ["--from", parent.path.as_posix()] if parent and parent.path else []
+        settings = settings_for(recipe)
         if settings["train.threads"] == "auto":  # rounding follows the threads, so fix them
-            variant = variant.with_overrides(["train.threads=1"])
+            recipe = recipe.with_overrides(["train.threads=1"])
         for seed in range(settings["seed"], settings["seed"] + seeds):
-            seeded = variant.with_overrides([f"seed={seed}"])
-            folder = out / _folder_name([*choice, f"seed={seed}"])
+            seeded = recipe.with_overrides([f"seed={seed}"])
+            folder = self.out / _folder_name([*self._names(variant), f"seed={seed}"])
             if not is_run(folder):  # another grid may have trained it, under another name
-                folder = _folder_of(WantedRun.of(seeded, parent_record), earlier_runs) or folder
+                wanted = WantedRun.of(seeded, parent_record)
+                folder = _folder_of(wanted, self.earlier_runs) or folder
             wanted = WantedRun.of(seeded, parent_record, checks_files=False)
             if run := check_out_folder(folder, wanted):
                 run.task.check_unchanged()
             arguments = ["train", recipe.name, *set_options(seeded.overrides), "--out", str(folder)]
-            points[folder] = Point(folder, [*arguments, *options], bool(run and run.record.result))
-    return list(points.values())
+            arguments += [*self.options, *parent_options]
+            yield Point(folder, variant.config, arguments, bool(run and run.record.result))
+
+    def _names(self, variant: Variant) -> list[str]:
+        """What sets it apart: its choice, after its config if there are several."""
+        stems = [Path(name).stem for name in self.config_names]
+        if len(stems) == 1:
+            return [*variant.choice]
+        name = variant.config.name
+        return [Path(name).stem if len(set(stems)) == len(stems) else name, *variant.choice]
 
 
 def _runs_in(folder: Path) -> list[Run]:
@@ -95,23 +150,6 @@ def _folder_of(wanted: WantedRun, runs: Sequence[Run]) -> Path | None:
     return next((run.path for run in same_seed if not wanted.mismatch(run)), None)
 
 
-def _axes(grid: Sequence[str], overrides: Sequence[str]) -> list[list[str]]:
-    """For each key, its `key=value` settings. Sorted, so the options' order names no folder."""
-    axes: dict[str, list[str]] = {}
-    fixed = {override.partition("=")[0].strip() for override in overrides}
-    for option in grid:
-        key, _, text = (part.strip() for part in option.partition("="))
-        values = [value.strip() for value in COMMA_OUTSIDE_BRACKETS.split(text)]
-        if not key or not all(values):
-            raise InputError(f"--grid {excerpt(option)}: expected key=a,b as in model.heads=2,4.")
-        if key == "seed":
-            raise InputError("--grid cannot vary the seed. Use --seeds N.")
-        if key in axes or key in fixed:
-            raise InputError(f"{excerpt(key)} is given twice in --grid and --set.")
-        axes[key] = [f"{key}={value}" for value in values]
-    return [axes[key] for key in sorted(axes)]
-
-
 def _folder_name(settings: Sequence[str]) -> str:
     """One that any file system takes. If that meant changing it, a hash keeps it distinct."""
     name = ",".join(settings)
@@ -122,8 +160,11 @@ def _folder_name(settings: Sequence[str]) -> str:
 
 
 class _Job:
-    def __init__(self, point: Point, frozen: Path) -> None:
+    def __init__(self, point: Point, scratch: Path) -> None:
         self.point = point
+        # It gets the config as the sweep read it, whatever has become of its files since.
+        frozen = scratch / f"{point.folder.name}.json"
+        frozen.write_text(replace(point.config, overrides=[]).to_json(), "utf-8")
         self.log = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
         self.process = subprocess.Popen(
             [*python_command("transformer_cli"), *point.arguments, "--frozen", frozen],
@@ -143,17 +184,14 @@ class _Job:
         return error.strip() or f"exit status {status}"
 
 
-def run_points(
-    points: Sequence[Point], recipe: Recipe, jobs: int, tell: Callable[[str], None]
+def _run(
+    points: Sequence[Point], jobs: int, stop: Stop, tell: Callable[[str], None]
 ) -> Iterator[tuple[Point, str | None]]:
     """Gives each point as it ends, and why it failed, if it did."""
     waiting = deque(points)
     running: list[_Job] = []
     awaited: list[Point] = []  # those of which the user has been told that they are busy
-    with tempfile.TemporaryDirectory() as folder, stop_on_signals() as stop:
-        # Each job gets the config as it is now, whatever becomes of its files meanwhile.
-        frozen = Path(folder, "recipe.json")
-        frozen.write_text(replace(recipe, overrides=[]).to_json(), "utf-8")
+    with tempfile.TemporaryDirectory() as folder:
         try:
             while (waiting or running) and not stop.signal:
                 for job in [job for job in running if job.process.poll() is not None]:
@@ -172,7 +210,7 @@ def run_points(
                             awaited.append(point)
                             tell(f"Waiting: {Busy(point.folder).message}")
                     else:
-                        running.append(_Job(point, frozen))
+                        running.append(_Job(point, Path(folder)))
                 time.sleep(POLL_SECONDS)
         finally:
             for job in running:

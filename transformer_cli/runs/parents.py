@@ -85,6 +85,11 @@ class ParentModel:
     members: "Callable[[], list[Transformer]]"  # loads them, and torch, when they are needed
     remarks: Sequence[str] = ()
 
+    @property
+    def announcement(self) -> str:
+        remarks = f": {'; '.join(self.remarks)}" if self.remarks else ""
+        return f"Starting from {self.path}{remarks}."
+
     @classmethod
     def in_memory(cls, translator: Translator, sketches: list[Sketch]) -> Self:
         members, digest = translator.backend.models("`parent`"), hashlib.sha256()

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 from transformer_cli.config.recipe import Recipe
 from transformer_cli.config.settings import Settings
 from transformer_cli.data.lengths import Lengths
-from transformer_cli.errors import InputError
+from transformer_cli.errors import InputError, NoEffect
 from transformer_cli.text.preprocessor import Preprocessor
 
 FREE_MODEL_KEYS = ("model.dropout", "model.inner_dropout", "model.token_dropout")
@@ -42,9 +42,10 @@ class Inheritance:
             is_left_to_both_sides = key.endswith("_tokenizer") and key not in written
             given = "task.tokenizer" if is_left_to_both_sides else key
             if written.get(given, value) != value:
-                raise InputError(
+                raise NoEffect(
+                    given,
                     f"{recipe.written[given].origin}: {given} is {written[given]}, but the parent "
-                    f"has {value}. Fine-tuning keeps its shape and tokens."
+                    f"has {value}. Fine-tuning keeps its shape and tokens.",
                 )
         return fixed
 

@@ -14,7 +14,7 @@ from transformer_cli.data.corpus import complete_rows, is_complete
 from transformer_cli.data.examples import as_examples
 from transformer_cli.data.lengths import measure_lengths
 from transformer_cli.data.splits import read_scored_split
-from transformer_cli.errors import InputError
+from transformer_cli.errors import NoEffect
 from transformer_cli.tasks import auto_sizes, pretrained
 from transformer_cli.tasks.auto_tokens import choose_tokens
 from transformer_cli.tasks.forms import (
@@ -124,7 +124,8 @@ def _first_settings(recipe: Recipe, parent: Inheritance | None) -> Settings:
         if written.get(key) not in (None, 0, "auto"):
             need = "a model that learns its tokens" if base else "tuning a pretrained model"
             advice = "Remove it." if base else "Give one, as in --from hf:google-t5/t5-small."
-            raise InputError(f"{recipe.written[key].origin}: {key} is only for {need}. {advice}")
+            origin = recipe.written[key].origin
+            raise NoEffect(key, f"{origin}: {key} is only for {need}. {advice}")
     return settings | parent.fixed_settings(recipe) if parent else settings
 
 

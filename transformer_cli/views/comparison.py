@@ -2,35 +2,17 @@
 
 import csv
 import io
-import math
 import re
 import sys
 from collections.abc import Sequence
-from string import ascii_letters
-from typing import NamedTuple
-
-from rich.text import Text
 
 from transformer_cli.data.tables.writing import as_csv_text
 from transformer_cli.experiments.compare import Comparison, Group
-from transformer_cli.views.console import console, note, show, show_json, table, visible
+from transformer_cli.experiments.trend import Trend
+from transformer_cli.views.console import note, show, show_json, table, visible
+from transformer_cli.views.plots import letter_of, show_curves, show_trend
+from transformer_cli.views.scores import COLUMNS
 
-
-class Column(NamedTuple):
-    heading: str
-    scale: int
-    decimals: int
-
-
-COLUMNS = {
-    "exact_match": Column("exact %", 100, 1),
-    "bleu": Column("BLEU", 1, 1),
-    "chrf": Column("chrF", 1, 1),
-    "wer": Column("WER %", 100, 1),
-    "cer": Column("CER %", 100, 1),
-    "loss": Column("loss", 1, 3),
-    "train_seconds": Column("seconds", 1, 1),
-}
 LATEX_ESCAPES = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -41,13 +23,12 @@ LATEX_ESCAPES = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "[": "{[}",
     "±": r"$\pm$",
 }
-COLOURS = ("cyan", "magenta", "green", "orange", "blue", "red")
-MOST_CURVES = 12
-MOST_TICKS = 7
-PLOT_HEIGHT = 16
+NAMED_KEYS = 2
 
 
-def show_comparison(comparison: Comparison, format: str) -> None:
+def show_comparison(
+    comparison: Comparison, trend: Trend | None, format: str, with_curves: bool = True
+) -> None:
     for folder, first in comparison.repeats.items():
         note(f"{folder} has the settings and seed of {first}, so it is not counted again.")
     for names, cause in comparison.incomparable:
@@ -61,14 +42,16 @@ def show_comparison(comparison: Comparison, format: str) -> None:
         sys.stdout.write(writers[format](comparison))
     else:
         _show_table(comparison)
-        if any(group.curve for group in comparison.groups):
-            show("")
-            _show_curves(comparison)
+        if trend:
+            show_trend(trend)
+        if with_curves and any(group.curve for group in comparison.groups):
+            show_curves(comparison)
 
 
 def _record(group: Group, comparison: Comparison) -> dict[str, object]:
     record = {
         "settings": group.settings,
+        "varied": group.varied,
         "runs": len(group.folders),
         "folders": group.folders,
         "seeds": group.seeds,
@@ -87,8 +70,7 @@ def _show_table(comparison: Comparison) -> None:
     widest = max(len(label) for group in groups for label in describe_settings(group))
     rows.columns[1].min_width = min(24, widest)
     for index, group in enumerate(groups):
-        letter = ascii_letters[index] if index < MOST_CURVES else ""
-        cells = [letter, "\n".join(describe_settings(group)), str(len(group.folders))]
+        cells = [letter_of(index), "\n".join(describe_settings(group)), str(len(group.folders))]
         for name in names:
             cells.append(_score_cell(group, name, "\n{}"))
         rows.add_row(*cells)
@@ -96,30 +78,9 @@ def _show_table(comparison: Comparison) -> None:
     show(rows, f"{whose}: mean ± standard deviation over seeds.")
     if any(group.p_values for group in groups):
         show("p is from a paired test against the first group with the same examples.")
-
-
-def _show_curves(comparison: Comparison) -> None:
-    import plotext
-
-    plotext.terminal.limit(False, False)
-    figure = plotext.figure
-    figure.clear()
-    figure.theme("simple")
-    figure.plot_size(console().width, PLOT_HEIGHT)
-    for index, group in enumerate(comparison.groups[:MOST_CURVES]):
-        if group.curve:
-            # Letters tell the curves apart where there is no colour.
-            pixel = plotext.pixel(foreground=COLOURS[index % len(COLOURS)])
-            means = [statistic.mean for statistic in group.curve.values()]
-            marker = plotext.marker(ascii_letters[index], pixel)
-            figure.draw(figure.signal(list(group.curve), means, marker=marker).lines())
-    steps = sorted({step for group in comparison.groups for step in group.curve})
-    stride = math.ceil(len(steps) / MOST_TICKS)
-    figure.ruler("x").ticks(sorted(steps[::-stride]))  # counted back, so the last step has one
-    show(Text(f"{comparison.curve_metric} by step, mean over seeds", "bold"))
-    show(Text.from_ansi(figure.build().string().rstrip("\n"), no_wrap=True))
-    if len(comparison.groups) > MOST_CURVES:
-        show(f"Only the first {MOST_CURVES} groups are drawn. --save draws them all.")
+    if unlabelled := comparison.unlabelled:
+        more = f" and {len(unlabelled) - NAMED_KEYS} more" if len(unlabelled) > NAMED_KEYS else ""
+        show(f"Also different: {', '.join(unlabelled[:NAMED_KEYS])}{more}. See --format json.")
 
 
 def describe_settings(group: Group) -> list[str]:
@@ -144,8 +105,7 @@ def as_csv(comparison: Comparison) -> str:
     """For a spreadsheet, so each number has a cell to itself, unscaled as in JSON."""
     rows: list[dict[str, object]] = []
     for group in comparison.finished:
-        settings = dict(label.split("=", 1) for label in group.labels)
-        row: dict[str, object] = {key: as_csv_text(value) for key, value in settings.items()}
+        row: dict[str, object] = {k: as_csv_text(str(value)) for k, value in group.varied.items()}
         row["runs"] = len(group.folders)
         for name in filter(group.scores.get, comparison.columns):
             score = group.scores[name]
@@ -168,7 +128,7 @@ def as_markdown(comparison: Comparison) -> str:
         escaped = (re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", cell) for cell in cells)
         return f"| {' | '.join(escaped)} |\n"
 
-    headings, *rows = _cells(comparison)
+    headings, *rows = table_cells(comparison)
     rule = "|---|" + "---:|" * (len(headings) - 1) + "\n"
     return line(headings) + rule + "".join(map(line, rows))
 
@@ -177,13 +137,13 @@ def as_latex(comparison: Comparison) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cell.translate(str.maketrans(LATEX_ESCAPES)) for cell in cells) + r" \\"
 
-    headings, *rows = _cells(comparison)
+    headings, *rows = table_cells(comparison)
     begin = rf"\begin{{tabular}}{{l{'r' * (len(headings) - 1)}}}"
     lines = [begin, r"\hline", line(headings), r"\hline", *map(line, rows), r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def _cells(comparison: Comparison) -> list[list[str]]:
+def table_cells(comparison: Comparison) -> list[list[str]]:
     """The headings, and a row for each group. The first score is also given seed by seed."""
     names, groups = comparison.columns, comparison.finished
     main = "bleu" if "bleu" in names else names[0]

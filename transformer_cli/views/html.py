@@ -16,6 +16,7 @@ from transformer_cli.provenance.edits import describe_edits
 from transformer_cli.results import MetricsRow
 from transformer_cli.runs.members import read_metrics
 from transformer_cli.views import beam_trace, worked
+from transformer_cli.views.comparison import table_cells
 from transformer_cli.views.console import as_columns, percent, visible
 from transformer_cli.views.grids import label, last_tokens
 from transformer_cli.views.scores import SCORE_NAMES, baselines_text, interval_text, score_text
@@ -45,6 +46,7 @@ def _templates() -> Environment:
         interval_text=interval_text,
         baselines_text=baselines_text,
         is_exact=is_exact,
+        table_cells=table_cells,
         last_tokens=last_tokens,
         worked_view=worked,
         beam_view=beam_trace,

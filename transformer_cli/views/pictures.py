@@ -4,20 +4,24 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from transformer_cli.errors import InputError, install_command
 from transformer_cli.experiments.compare import Comparison
+from transformer_cli.experiments.trend import Trend
 from transformer_cli.system.files import write_atomically
 from transformer_cli.views.comparison import describe_settings
-from transformer_cli.views.console import note
+from transformer_cli.views.console import note, visible
 from transformer_cli.views.grids import label
+from transformer_cli.views.scores import COLUMNS
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from transformer_cli.inspection.anatomy import PositionSignal
@@ -81,27 +85,71 @@ def save_positions(signal: "PositionSignal", path: Path) -> None:
         figure.colorbar(image)
 
 
-def save_curves(comparison: Comparison, path: Path) -> None:
-    names = [textwrap.fill(", ".join(describe_settings(g)), 100) for g in comparison.groups]
-    legend_lines = sum(name.count("\n") + 1 for name in names)
-    with _figure(path, (8, 4.5 + 0.2 * legend_lines), "".join(names).replace("\n", "")) as figure:
-        axes = figure.add_subplot(
-            title="mean ± standard deviation over seeds",
-            xlabel="step",
-            ylabel=comparison.curve_metric,
+def save_comparison(
+    comparison: Comparison,
+    trend: Trend | None,
+    path: Path,
+    with_curves: bool,
+    tell: Callable[[str], None] = note,
+) -> None:
+    """A panel for the score against a setting, above one for the learning curves."""
+    names = [", ".join(describe_settings(group)) for group in comparison.groups]
+    panels = [partial(_draw_trend, trend)] if trend else []
+    panels += [partial(_draw_curves, comparison, names)] if with_curves else []
+    heights = [4.5 + 0.2 * len(trend.lines | trend.levels)] if trend else []
+    heights += [4.5 + 0.2 * sum(len(_wrapped(name).splitlines()) for name in names)] * with_curves
+    with _figure(path, (8, sum(heights)), "".join(names), tell) as figure:
+        places = figure.add_gridspec(len(panels), height_ratios=heights)
+        for index, draw in enumerate(panels):
+            panel = figure.add_subfigure(places[index])
+            axes = panel.add_subplot(title="mean ± standard deviation over seeds")
+            draw(axes)
+            if axes.get_legend_handles_labels()[0]:
+                panel.legend(loc="outside lower center", frameon=False)
+
+
+def _draw_curves(comparison: Comparison, names: Sequence[str], axes: "Axes") -> None:
+    axes.set(xlabel="step", ylabel=comparison.curve_metric)
+    for index, (name, group) in enumerate(zip(names, comparison.groups, strict=True)):
+        if not group.curve:
+            continue
+        steps, points = list(group.curve), group.curve.values()
+        means = [point.mean for point in points]
+        [line] = axes.plot(steps, means, _style(index), markersize=3, label=_wrapped(name))
+        low = [point.mean - (point.std or 0) for point in points]
+        high = [point.mean + (point.std or 0) for point in points]
+        axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def _draw_trend(trend: Trend, axes: "Axes") -> None:
+    heading, scale, _ = COLUMNS[trend.metric]
+    axes.set(xlabel=trend.key, ylabel=heading, xscale="log" if trend.is_logarithmic else "linear")
+    for index, (name, line) in enumerate(trend.lines.items()):
+        means = [scale * mark.score.mean for mark in line.values()]
+        spreads = [scale * (mark.score.std or 0) for mark in line.values()]
+        axes.errorbar(
+            list(line), means, spreads, fmt=_style(index), capsize=4, label=_wrapped(visible(name))
         )
-        for index, (name, group) in enumerate(zip(names, comparison.groups, strict=True)):
-            steps, points = list(group.curve), group.curve.values()
-            style = ("o-", "s--", "^:")[index // 10 % 3]  # the colours repeat after ten
-            [line] = axes.plot(steps, [p.mean for p in points], style, markersize=3, label=name)
-            low = [point.mean - (point.std or 0) for point in points]
-            high = [point.mean + (point.std or 0) for point in points]
-            axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-        figure.legend(loc="outside lower center", frameon=False)
+    for index, (name, mark) in enumerate(trend.levels.items(), start=len(trend.lines)):
+        mean, spread = scale * mark.score.mean, scale * (mark.score.std or 0)
+        axes.axhline(mean, linestyle="--", color=f"C{index}", label=_wrapped(visible(name)))
+        axes.axhspan(mean - spread, mean + spread, color=f"C{index}", alpha=0.2, linewidth=0)
+    axes.set_xticks(trend.values, [f"{value:,g}" for value in trend.values])
+    axes.set_xticks([], minor=True)
+
+
+def _style(index: int) -> str:
+    return ("o-", "s--", "^:")[index // 10 % 3]  # the colours repeat after ten
+
+
+def _wrapped(name: str) -> str:
+    return textwrap.fill(name, 100)
 
 
 @contextmanager
-def _figure(path: Path, size: tuple[float, float], text: str) -> Iterator["Figure"]:
+def _figure(
+    path: Path, size: tuple[float, float], text: str, tell: Callable[[str], None] = note
+) -> Iterator["Figure"]:
     """`text` is the user's text in the picture, which decides the fonts."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -118,9 +166,9 @@ def _figure(path: Path, size: tuple[float, float], text: str) -> Iterator["Figur
             warnings.filterwarnings("ignore", "Glyph .* missing")
             figure.savefig(content, format=kind, dpi=130)
     write_atomically(path, content.getvalue())
-    note(f"Saved {path}.")
+    tell(f"Saved {path}.")
     if missing and kind == "png":
-        note(f"No installed font draws {' '.join(sorted(missing)[:5])}. Save as .svg, or add one.")
+        tell(f"No installed font draws {' '.join(sorted(missing)[:5])}. Save as .svg, or add one.")
 
 
 def _fonts_for(text: str) -> tuple[list[str], set[str]]:

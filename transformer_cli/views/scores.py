@@ -1,6 +1,7 @@
 """How each score is named and written."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from transformer_cli.views.console import percent
 
@@ -15,6 +16,25 @@ BASELINE_NAMES = {
     "unchanged": "left unchanged",
     "lookup": "looked up in training",
     "nothing": "left empty",
+}
+
+
+class Column(NamedTuple):
+    """A score in a comparison, whose unit stands in the heading."""
+
+    heading: str
+    scale: int
+    decimals: int
+
+
+COLUMNS = {
+    "exact_match": Column("exact %", 100, 1),
+    "bleu": Column("BLEU", 1, 1),
+    "chrf": Column("chrF", 1, 1),
+    "wer": Column("WER %", 100, 1),
+    "cer": Column("CER %", 100, 1),
+    "loss": Column("loss", 1, 3),
+    "train_seconds": Column("seconds", 1, 1),
 }
 
 
