@@ -70,8 +70,11 @@ def work_head(
         return tensor.expand_as(call.weights)[0, head]
 
     def unturned(name: str, turned: Tensor) -> Rows | None:
+        if name not in made_by:  # an edit may make them in another way
+            return None
         vectors = block.split_heads(made_by[name])[0, head]
-        return None if torch.equal(vectors, turned) else vectors.tolist()
+        keeps_lengths = _agree(vectors.norm(dim=1), turned.norm(dim=1))
+        return vectors.tolist() if keeps_lengths and not torch.equal(vectors, turned) else None
 
     queries, keys, values = call.query[0, head], call.key[0, head], call.value[0, head]
     mask, weights, outputs = of_head(call.mask), call.weights[0, head], call.output[0, head]
