@@ -72,6 +72,17 @@ def test_data_with_gaps_and_a_few_remarks_are_no_answers():
     assert roles({"city": 2}, full="address") == {"city": "address"}
 
 
+def test_a_few_slips_do_not_hide_an_answer_column_and_one_that_is_left_is_named():
+    people = [person(n) for n in range(30)]
+    people[0]["last"] = people[1]["last"] = "Other"
+    ends = {"first": 30, "last": 30, "address": 30, "phone": 28, "email": 20, "city": 18}
+    rows = [[p[name] * (n < end) for name, end in ends.items()] for n, p in enumerate(people)]
+    Path("a.tsv").write_text("\n".join(map("\t".join, [ends, *rows])))
+    found, chosen = choose_roles(Split(file="a.tsv"), None, [], [])
+    assert [found.name(each.answer) for each in chosen] == ["email", "city"]
+    assert "The gaps in 'phone' are left" in found.notes[-1]
+
+
 def test_what_the_user_names_counts():
     assert roles({"email": 20, "notes": 9}, ["last", "notes"]) == {"email": "last notes"}
     assert roles({"city": ROWS}, answers=[7]) == {"city": "address"}

@@ -400,6 +400,16 @@ def test_a_workbook_comes_back_whole(echo):
     assert sheet.row_dimensions[2].hidden
 
 
+@pytest.mark.parametrize(("under", "area"), [(None, "A1:G2"), ("Fee", "A1:A2")])
+def test_a_filter_reaches_over_cells_beside_the_header_unless_it_would_sort_some(under, area, echo):
+    book = save_workbook("0.xlsx", Sheet=[["name", None, "Rate", 0.19], ["Al Bo", None, under]])
+    book.active.auto_filter.ref = "A1:A2"
+    book.save("0.xlsx")
+    notes = echo("0.xlsx", "1.xlsx").notes
+    assert openpyxl.load_workbook("1.xlsx").active.auto_filter.ref == area
+    assert (workbook_writing.UNFILTERED in notes) == bool(under)
+
+
 def test_an_excel_table_takes_in_the_new_columns(echo):
     book = save_workbook("0.xlsx", Sheet=[["name"], ["Al Bo"]])
     book.active.add_table(Table(displayName="People", ref="A1:A2"))

@@ -13,10 +13,11 @@ from transformer_cli.data.examples import Example
 from transformer_cli.decoding.backend import Hypothesis
 from transformer_cli.decoding.confidence import chance_of_being_right
 from transformer_cli.decoding.options import Search
+from transformer_cli.decoding.streaming import decode_examples
 from transformer_cli.evaluation.baselines import interval
 from transformer_cli.evaluation.calibration import Outcome, coverage, fit_calibration
 from transformer_cli.evaluation.paired import mcnemar
-from transformer_cli.evaluation.suspects import unsupported
+from transformer_cli.evaluation.suspects import find_suspects, unsupported
 from transformer_cli.text.tokenizers import UNKNOWN
 
 
@@ -161,6 +162,15 @@ def test_rows_that_support_each_other_are_not_suspects():
     examples = [Example(source, [target]) for source, target, _ in rows]
     disputed = {n: output for n, (_, target, output) in enumerate(rows) if output != target}
     assert [rows[index][1] for index in unsupported(examples, disputed)] == ["Halo Ltd", "Irris"]
+
+
+def test_a_row_is_not_suspected_in_favour_of_an_impossible_date(names_run, monkeypatch):
+    translator = load(names_run).translator
+    examples = translator.task.examples_by_fold()
+    evidence = examples, decode_examples(translator, examples, Search()), translator.calibration
+    assert find_suspects(translator, *evidence)
+    monkeypatch.setattr(type(translator.preprocessor), "unusual_output", lambda *_: ["no date"])
+    assert not find_suspects(translator, *evidence)
 
 
 def test_an_unusual_input_has_a_low_confidence_and_is_marked(names_run, cli):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from unittest import mock
@@ -42,6 +43,7 @@ from transformer_cli.pretrained.checkpoint import Checkpoint
 from transformer_cli.pretrained.weights import pretrained_model
 from transformer_cli.text.pairs import Pair, Row
 from transformer_cli.text.pretrained_text import PretrainedPreprocessor
+from transformer_cli.text.profile import learn_profile
 from transformer_cli.text.tokenizers import END, PAD, UNKNOWN, stored_tokenizer
 
 FAMILIES = ["t5", "flan", "marian"]
@@ -346,6 +348,13 @@ def test_a_word_without_accents_stays_so_beside_its_twin(pieces):
     doubt = ["the model reads 'Lodz' and 'Łódź' alike"]
     assert as_written(keeps, "Lodz is not Łódź.", "Lodz is no Lodz") == ("Lodz is no Łódź", doubt)
     assert as_written(keeps, "Martí and Martin", "Martin, Marti") == ("Martin, Martí", [])
+
+
+def test_an_initial_that_lost_its_accent_is_marked_though_training_had_it(pieces):
+    keeps = tuned(pieces, ("Šimon Díaz", "Díaz"))
+    keeps = replace(keeps, has_sentences=False, profiles=[learn_profile(["Šimon Díaz"])])
+    assert "lacks 'Š'," in as_written(keeps, "Šimon Li", "S. Li")[1][0]
+    assert as_written(keeps, "Šimon Li", "Li") == ("Li", [])
 
 
 def test_a_plain_output_that_lost_a_character_is_reported(cli, t5, monkeypatch):

@@ -53,7 +53,8 @@ def test_a_dry_run_names_the_forms(cli):
 
 def test_the_rows_of_a_glossary_are_trained_on_but_not_its_header():
     Path("states.csv").write_text(STATES)
-    made = texts_made(data_of(config_for(PEOPLE), GLOSSARY))
+    made = texts_made(data := data_of(config_for(PEOPLE), GLOSSARY))
+    assert "states.csv, line 1 is taken as the header" in data.notes[-1]
     found = {(source.split(", ")[1], target[-3:-1]) for source, target in made}
     assert found == {("Texas", "TX"), ("Ohio", "OH"), ("Utah", "UT"), ("New Jersey", "NJ")}
 

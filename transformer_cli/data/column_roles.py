@@ -17,7 +17,7 @@ from transformer_cli.text.relations import copying_gain
 
 FEWEST_ANSWERS = 4  # a column with fewer holds a remark or two
 SAMPLE, LONGEST_CELL = 50, 300  # rows and characters, enough to tell what is copied
-SOME_COPYING, ALL_COPYING = 0.25, 0.95  # as `copying_gain` measures it
+SOME_COPYING, MUCH_COPYING, ALL_COPYING = 0.25, 0.6, 0.95  # as `copying_gain` measures it
 
 
 class Roles(NamedTuple):
@@ -120,6 +120,11 @@ class _HalfDoneTable:
                 f"No column is partly filled: {found.describe_columns()}. Type the answers for "
                 "some rows, or say which column has them with `answer`."
             )
+        if with_gaps := [found.describe(column) for column in partly if column not in answers]:
+            found.notes.append(
+                f"The gaps in {' and '.join(with_gaps)} are left. To fill them, name the answer "
+                "columns."
+            )
         return sorted(answers)
 
     def input_columns(self, answer: int, besides: list[int]) -> list[int]:
@@ -156,7 +161,7 @@ class _HalfDoneTable:
         if self.filled[column] <= len(self.rows) / 2:
             return False
         fuller = [other for other in self.with_data if self.filled[other] > self.filled[column]]
-        return _gain(self._sample(column), fuller, column) < ALL_COPYING
+        return _gain(self._sample(column), fuller, column) < MUCH_COPYING
 
     def _sample(self, answer: int) -> list[Cells]:
         rows = [row for row in self.rows if answer_in(row.at(answer), self.blank).strip()]

@@ -65,7 +65,8 @@ def read_glossary(file: str) -> Glossary:
             "Give each form a column. CSV must be named .csv."
         )
     rows = [found.texts(row, range(len(row.cells))) for row in body]
-    return users_glossary([[canonical(cell) for cell in row] for row in rows])
+    glossary = users_glossary([[canonical(cell) for cell in row] for row in rows])
+    return replace(glossary, notes=(found.header_remark,) if found.header else ())
 
 
 def parts_of(split: Split) -> Iterator[Split]:

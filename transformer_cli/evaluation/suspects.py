@@ -45,6 +45,7 @@ def find_suspects(
         index
         for index in unsupported(examples, disputed)
         if chance_of_being_right(curve, decoded[index].logprob, decoded[index].tokens) >= DOUBTFUL
+        and not translator.preprocessor.unusual_output(decoded[index].output)
     ]
     candidates = sorted(candidates, key=lambda index: -decoded[index].logprob)[:MOST_CANDIDATES]
 

@@ -88,6 +88,7 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
     data = _training_data(task, config_from(settings, recipe.name), preprocessor, encoded)
     data = with_forms(replace(data, choices=choices), task.glossary)
     if task.glossary:
+        data.notes.extend(task.glossary.notes)
         swaps = swaps_by_glossary(data).get(task.glossary.name)
         if not swaps:
             data.notes.append(UNUSED_GLOSSARY)

@@ -28,6 +28,7 @@ class Mention(NamedTuple):
 class Glossary:
     name: str
     listed: list[Form]
+    notes: Sequence[str] = ()  # on how its file was read
 
     @property
     def digest(self) -> str:

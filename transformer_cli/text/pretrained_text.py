@@ -19,6 +19,7 @@ from transformer_cli.text.evidence import COMMON, FEWEST_TO_STORE
 from transformer_cli.text.pairs import Pair, Row, tidy
 from transformer_cli.text.preprocessor import Line, Preprocessor, Source, checked_ids
 from transformer_cli.text.pretrained_pieces import PretrainedPieces
+from transformer_cli.text.strings import WORD
 from transformer_cli.text.tokenizers import UNKNOWN
 
 BETWEEN_COLUMNS = " | "
@@ -84,9 +85,8 @@ class PretrainedPreprocessor(Preprocessor):
 
     def lost_text(self, line: Line, output: str) -> list[str]:
         lacking = [part for source in line.sources for part in self.source.lacking(source.text)]
-        if self.accents == "restored":  # a letter that training had is no surprise
-            letters = self._plain_letters(self.source, " ".join(line.segments.texts))
-            lacking += [c for c in sorted(letters) if self._is_new_to_training(c)]
+        if self.accents == "restored":
+            lacking += self._letters_at_risk(" ".join(line.segments.texts), output)
         counts = Counter(map(str.lower, lacking))
         lost = {part for part, count in counts.items() if output.lower().count(part) < count}
         names = [excerpt(part) for part in dict.fromkeys(lacking) if part.lower() in lost]
@@ -125,6 +125,15 @@ class PretrainedPreprocessor(Preprocessor):
         typed = unicodedata.normalize("NFC", BETWEEN_COLUMNS.join([*map(tidy, fields), *tags]))
         letters = self._plain_letters(self.source, typed)
         return tidy(f"{self.prefix} {without_accents(typed, letters)}"), typed
+
+    def _letters_at_risk(self, typed: str, output: str) -> list[str]:
+        """Those new to training, and those that may stand bare in a part of a word, as in `S.`"""
+        parts = set(WORD.findall(output.lower())) - set(WORD.findall(typed.lower()))
+        bare = "" if self.is_prose else "".join(parts)
+        letters = sorted(self._plain_letters(self.source, typed))
+        return [
+            c for c in letters if self._is_new_to_training(c) or plain_letter(c).lower() in bare
+        ]
 
     def _guessed_twins(self, line: Line, output: str) -> list[str]:
         typed = [text for source in line.sources for text in source.hidden]

@@ -33,6 +33,10 @@ TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)")
 NOT_IN_XML = re.compile("[\ufffe\uffff]")
 # Excel's list of the cells with formulas, which it makes anew. A stale one counts as damage.
 LINK_TO_CALCULATION_CHAIN = re.compile(rb"<[^<>]*calcChain\.xml[^<>]*/>")
+UNFILTERED = (
+    "Other cells stand between the sheet's filter and the new columns. Extend the filter over "
+    "them before you sort, or the answers will stay behind."
+)
 
 
 class WorkbookWriter(TableWriter):
@@ -53,11 +57,13 @@ class WorkbookWriter(TableWriter):
         self.coloured: set[tuple[int, int]] = set()  # by line and column
         self.widths: dict[int, int] = {}
         self.header_line, self.width = 0, len(self.names)
+        self.in_use: set[int] = set()  # the columns that have a cell below the header
 
     def add(self, row: Cells, new: NewCells) -> None:
         line = self._line_for(row)
         self.cells[line] = new if self.is_copy else {**dict(enumerate(row.cells)), **new}
         self.width = max(self.width, len(row.cells))
+        self.in_use.update(column for column, cell in enumerate(row.cells) if cell)
         for column, cell in self.cells[line].items():
             text = str(cell)
             self.widths[column] = max(self.widths.get(column, NARROWEST), len(text) + 2)
@@ -74,6 +80,7 @@ class WorkbookWriter(TableWriter):
     def add_header(self, row: Cells, new: NewCells) -> None:
         self.header_line = row.line
         self.add(row, new)
+        self.in_use.clear()
 
     def colour(self, row: Cells, column: int) -> None:
         self.coloured.add((self._line_for(row), column))
@@ -129,7 +136,7 @@ class WorkbookWriter(TableWriter):
         for dimension in root.findall("{*}dimension"):
             dimension.set("ref", f"A1:{address(max(self.cells), self.width - 1)}")
         for auto_filter in root.findall("{*}autoFilter"):
-            self._widen(auto_filter)
+            self._widen(auto_filter, may_skip=True)
         root.find("{*}sheetData").text = "ROWS"
         before, _, after = _as_file(root).partition(b"sheetData>ROWS")
         return b"".join([before, b"sheetData>", rows.getbuffer(), after])
@@ -195,12 +202,19 @@ class WorkbookWriter(TableWriter):
         kept = [span for span in spans if int(span.get("min")) <= int(span.get("max"))]
         spans[:] = sorted(kept, key=lambda span: int(span.get("min")))
 
-    def _widen(self, element: Element) -> range:
-        """A filter takes in the new columns beside it, or sorting would leave them behind."""
+    def _widen(self, element: Element, may_skip: bool = False) -> range:
+        """A filter takes in the new columns beside it, or sorting would leave them behind.
+
+        One that `may_skip` also reaches over columns that are empty below the header.
+        """
         area = CellRange(element.get("ref", "A1"))
-        if area.min_row != self.header_line or area.max_col not in self.widths:
+        if area.min_row != self.header_line:
             return range(0)
         added = range(area.max_col, max(self.widths) + 1)
+        between = set(added) - self.widths.keys()
+        if between & self.in_use if may_skip else between:
+            self.notes += [UNFILTERED] * (UNFILTERED not in self.notes)
+            return range(0)
         area.expand(right=len(added))
         element.set("ref", area.coord)
         return added
