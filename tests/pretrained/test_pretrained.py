@@ -433,6 +433,8 @@ def test_every_command_takes_a_pretrained_model(cli, refused, t5, _pairs):
     assert cli("evaluate", "t5", *sets("task.valid=pairs.tsv"), *JSON).json["examples"] == 8
     assert cli("score", "t5", *files, *JSON).json["logprob"] < 0
     assert len(cli("inspect-attention", "t5", "one", *JSON).json["cross"]) == 2
+    worked = cli("inspect-attention", "t5", "one", "--worked", "--kind", "decoder", *JSON)
+    assert worked.json["worked"]["follows_formula"] and worked.json["worked"]["bias"]
     assert len(cli("explain", "t5", "one", *JSON).json["heads"]) == 12
     assert "buckets positions" in cli("inspect-model", "t5", "--positions").out
     cli("inspect-masks", "t5", "--verify")
