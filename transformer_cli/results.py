@@ -36,6 +36,7 @@ class Baselines(Stored):
 
     unchanged: float  # return the source
     lookup: float | None  # return its commonest training target; None if that data is gone
+    nearest: float | None = None  # return the target of the most similar training source
     nothing: float = 0.0  # always answer with an empty text
 
 
@@ -54,6 +55,17 @@ class SplitScores(Stored):
     baselines: Baselines
 
 
+class CandidateScore(Stored):
+    """A recipe that was tried, on the held-out examples."""
+
+    name: str
+    exact_match: float
+    loss: float  # of a whole answer, on average
+    kept: bool
+    examples: int
+    dropped_early: bool  # then it trained less than the others, and may have had fewer examples
+
+
 class Result(Stored):
     steps: int
     kept_step: int
@@ -69,4 +81,6 @@ class Result(Stored):
     calibration: Calibration | None = None  # None where exact match says nothing
     valid: SplitScores | None = None  # with folds: the whole ensemble on the `valid` split
     member_scores: list[Scores] = []  # in an ensemble, each member's own
+    candidates: list[CandidateScore] = []  # in the order in which they were tried
+    winners_luck: float = 0.0  # taken off its exact match, since the examples also chose it
     suspects: list[int] = []  # with folds: the examples whose target looks wrong, by index

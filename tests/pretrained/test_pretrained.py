@@ -45,6 +45,7 @@ from transformer_cli.text.pairs import Pair, Row
 from transformer_cli.text.pretrained_text import PretrainedPreprocessor
 from transformer_cli.text.profile import learn_profile
 from transformer_cli.text.tokenizers import END, PAD, UNKNOWN, stored_tokenizer
+from transformer_cli.training import choosing
 
 FAMILIES = ["t5", "flan", "marian"]
 COMMIT = "c0ffee" + "0" * 34
@@ -530,3 +531,22 @@ def test_an_export_stands_alone(cli, saved, family, _pairs, monkeypatch):
 )
 def test_settings_that_do_not_go_with_the_parent(refused, t5, _pairs, options, message):
     assert message in refused("train", "pairs.tsv", *options)
+
+
+def test_a_pretrained_candidate_is_kept_only_if_it_wins(t5, cli):
+    write_tsv("pairs.tsv", PAIRS[:8])
+    options = sets("train.steps=2", "train.candidates=plain", "task.prefix=a", "train.threads=1")
+    for winner in ("plain", str(t5.resolve())):
+
+        def merit(marks, winner=winner):
+            is_plain = len(marks[0].logprobs[0]) == len(PAIRS[0][1]) + 1  # it writes characters
+            return is_plain == (winner == "plain")
+
+        with mock.patch.multiple(choosing, merit=merit, is_clearly_behind=lambda *_: False):
+            arguments = [*options, *sets("task.tokenizer=char"), "--try", t5, "--out", "run"]
+            summary = cli("train", "pairs.tsv", *arguments, *JSON).json
+        assert [each["name"] for each in summary["candidates"] if each["kept"]] == [winner]
+        assert bool(record_of("run")["parent"]) == (winner != "plain")
+        assert "already finished" in cli("train", "pairs.tsv", *arguments).err
+        assert load("run").decode([PAIRS[0][0]])[0].logprob < 0
+        shutil.rmtree("run")

@@ -26,6 +26,7 @@ from transformer_cli.runs.parents import ParentModel
 from transformer_cli.runs.planning import Plan, plan_new, recipe_to_train
 from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import Stop
+from transformer_cli.tasks.candidates import with_models_to_try
 from transformer_cli.tasks.dry_run import dropped_pairs
 from transformer_cli.tasks.text_data import NO_SOURCE
 from transformer_cli.training.diagnosis import diagnose
@@ -60,6 +61,7 @@ def train(
     features: Label | None = None,
     out: Place | None = None,
     parent: Place | Model | None = None,
+    try_models: Place | Iterable[Place] = (),
     device: "str | torch.device" = "auto",
     progress: bool = False,
 ) -> Model:
@@ -81,6 +83,7 @@ def train(
     else:
         pairs = pairs_from(config, columns, answer, features)
         recipe = _recipe_for_pairs(pairs, folder, options)
+    recipe = _trying(recipe, try_models)
     plan = plan_new(recipe, folder, _parent_model(recipe, parent), pairs)
     model = _trained(plan, device, progress)
     result = model.translator.result
@@ -98,11 +101,13 @@ def fill(
     answer: Labels = (),
     sheet: str | int | None = None,
     parent: Place | Model | None = None,
+    try_models: Place | Iterable[Place] = (),
     device: "str | torch.device" = "auto",
     progress: bool = False,
 ) -> FillSummary:
     """Learns from the rows of a file that have an answer, and writes it with all rows answered."""
     recipe = table_recipe(Path(checked_path(table, "table")), sheet, as_options(overrides))
+    recipe = _trying(recipe, try_models)
     destination = None if to is None else Path(checked_path(to, "to"))
     labels = as_labels(columns), as_labels(answer)
     filling = Filling(recipe, destination, *labels, _parent_model(recipe, parent))
@@ -209,6 +214,11 @@ def _recipe_for_pairs(pairs: SplitRows, folder: Path | None, options: list[str])
     }
     layer = {key: Setting(value, "the pairs") for key, value in values.items() if value}
     return Recipe("pairs", [layer], None, [], options)
+
+
+def _trying(recipe: Recipe, models: Place | Iterable[Place]) -> Recipe:
+    listed = [models] if isinstance(models, str) or not isinstance(models, Iterable) else models
+    return with_models_to_try(recipe, [checked_path(model, "try_models") for model in listed])
 
 
 def _parent_model(recipe: Recipe, parent: Place | Model | None) -> ParentModel | None:

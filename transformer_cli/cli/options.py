@@ -44,6 +44,10 @@ Sheet = Annotated[str | None, Option("--sheet", metavar="NAME", help="A workbook
 Parent = Annotated[
     str | None, Option("--from", metavar="MODEL", help="Fine-tune a run, or hf:ORG/NAME.")
 ]
+ModelsToTry = Annotated[
+    list[str] | None,
+    Option("--try", metavar="MODEL", help="Also try tuning hf:ORG/NAME, and keep the best."),
+]
 Step = Annotated[int | None, Option("--step", metavar="N", min=0, help="Use that step's snapshot.")]
 Member = Annotated[
     int | None, Option("--member", metavar="N", min=0, help="Of an ensemble, that member alone.")

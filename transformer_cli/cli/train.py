@@ -10,24 +10,27 @@ from transformer_cli.cli.options import (
     Device,
     Format,
     FormatOption,
+    ModelsToTry,
     Overrides,
     Parent,
     Plugins,
     Sheet,
     as_labels,
 )
-from transformer_cli.config.recipe import Recipe
+from transformer_cli.config.recipe import Recipe, find_config
 from transformer_cli.data.column_roles import columns_setting, describe_roles, with_roles
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.streaming import decode_examples
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError
 from transformer_cli.runs.filling import roles_in
+from transformer_cli.runs.lookup import set_options
 from transformer_cli.runs.planning import Plan, plan_new, plan_resume, recipe_to_train
 from transformer_cli.system.machine import rank_and_count
 from transformer_cli.system.stopping import stop_on_signals
+from transformer_cli.tasks.candidates import with_models_to_try
 from transformer_cli.tasks.dry_run import describe_data
-from transformer_cli.training.diagnosis import diagnose
+from transformer_cli.training.diagnosis import could_use_knowledge, diagnose
 from transformer_cli.views.console import note, show_json
 from transformer_cli.views.decoding import show_decoded
 from transformer_cli.views.dry_run import note_data, show_dry_run
@@ -36,6 +39,7 @@ from transformer_cli.views.training import (
     show_next_commands,
     show_summary,
     show_suspects,
+    suggest_trying,
     summary_record,
 )
 
@@ -64,6 +68,7 @@ def train(
         Path | None, Option(metavar="RUN", help="Go on with a run from its last checkpoint.")
     ] = None,
     parent: Parent = None,
+    try_models: ModelsToTry = None,
     tensorboard: Annotated[
         bool, Option("--tensorboard", help="Also write event files in the run folder.")
     ] = False,
@@ -81,9 +86,10 @@ def train(
 
         with stop_on_signals() as stop:
             raise Exit(follow_leader(device, stop))
-    if resume and (config or out or parent):
+    if resume and (config or out or parent or try_models):
         raise InputError(
-            "--resume takes its config and folder from the run. Give no CONFIG, --out or --from."
+            "--resume takes its config and folder from the run. Give no CONFIG, --out, --from or "
+            "--try."
         )
     if tensorboard:
         check_can_write_events()
@@ -103,6 +109,7 @@ def train(
             recipe = recipe_to_train(config or "copy", overrides)
         if names_one_side:
             recipe = _with_the_other_side(recipe, columns, answer)
+        recipe = with_models_to_try(recipe, try_models or [])
         plan = plan_new(recipe, out, choose_parent(recipe, parent))
     if dry_run:
         _dry_run(plan, device, format)
@@ -135,7 +142,8 @@ def _dry_run(plan: Plan, device: str, format: Format) -> None:
     from transformer_cli.training.weights import count_parameters
 
     data, ranks = plan.data, Ranks(device)
-    report = describe_data(data, count_parameters(data.config, data.preprocessor, data.lengths))
+    parameters = count_parameters(data.config, data.preprocessor, data.lengths)
+    report = describe_data(data, parameters, [rival.data for rival in plan.rivals])
     (show_json if format == "json" else show_dry_run)(report)
     ranks.connect()
     ranks.dismiss()
@@ -170,3 +178,9 @@ def _train(plan: Plan, device: str, format: Format, tensorboard: bool) -> None:
         show_next_commands(translator, examples)
     if warning:
         note(warning)
+    if could_use_knowledge(run.record.result, plan.data):
+        origin = plan.origin
+        if find_config(origin.config):  # pairs from Python have none
+            suggest_trying(
+                "train", origin.config, *set_options(origin.overrides), *run.plugin_options
+            )

@@ -25,7 +25,7 @@ SECTIONS = ["vars", "task", "model", "train", *SPLIT_SECTIONS]
 VARIABLE = re.compile(r"\$\{([\w-]+)\}")
 VARIABLE_KEY = re.compile(r"vars\.[\w-]+")
 NULLS = ("", "~", "null")
-LIST_KEYS = (".columns", ".target")
+LIST_KEYS = (".candidates", ".columns", ".target")
 
 
 @dataclass(frozen=True)

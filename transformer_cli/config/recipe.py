@@ -40,6 +40,11 @@ class Recipe:
     overrides: list[str]
     same_corpus: bool = False  # whether a later layer's paths only say where the data has moved
 
+    @classmethod
+    def of_settings(cls, name: str, settings: Settings) -> Self:
+        layer = {key: Setting(value, name) for key, value in settings.items()}
+        return cls(name, [layer], None, [], [])
+
     def with_overrides(self, overrides: Sequence[str]) -> Self:
         return replace(self, overrides=[*self.overrides, *overrides])
 

@@ -51,7 +51,7 @@ def unused_keys(values: Mapping[str, object]) -> Iterator[Unused]:
     else:
         foreign = [key for key in TEXT_KEYS if key not in SYNTHETIC_KEYS]
         foreign += ["train.epochs", "train.batch_tokens", "train.shortlist"]
-        foreign += ["train.folds", "train.hallucination", "train.lora_rank"]
+        foreign += ["train.folds", "train.hallucination", "train.lora_rank", "train.candidates"]
     yield from (Unused(key, "task.name") for key in foreign)
     if values["model.pointer"] in (False, "false"):
         for key in ("model.pointer_states", "model.token_dropout", "train.hallucination"):

@@ -18,6 +18,10 @@ def _whole_number(value: Any) -> Any:
     return float(value) if isinstance(value, str) and "e" in value.lower() else value
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 Whole = Annotated[int, BeforeValidator(_whole_number), Field(le=2**53)]
 Count = Annotated[Whole, Field(ge=1)]
 CountOrZero = Annotated[Whole, Field(ge=0)]
@@ -29,6 +33,7 @@ Members = Annotated[Count, Field(le=limits.MEMBERS)]
 Auto = Literal["auto"]
 Column = Annotated[Count | Annotated[str, Field(pattern=r"\D")], Field(union_mode="left_to_right")]
 TokenKind = Literal["auto", "word", "char", "nfd", "bpe"]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list), Field(min_length=1, max_length=20)]
 
 # The names that are built in. A plug-in adds more.
 PART_NAMES = {
@@ -108,8 +113,8 @@ class TextConfig(Section):
     blank: str | None = None  # the target that means nothing
     glossary: str | None = None  # a table whose rows each list forms of one thing
     tokenizer: TokenKind = "auto"
-    source_tokenizer: TokenKind = "auto"
-    target_tokenizer: TokenKind = "auto"
+    source_tokenizer: Literal[TokenKind, "trigram"] = "auto"
+    target_tokenizer: Literal[TokenKind, "label"] = "auto"
     vocab_size: Annotated[Count, Field(ge=5, le=limits.VOCABULARY)] | Auto = "auto"
     max_length: Length = 256
     tokenized: bool = False
@@ -136,6 +141,7 @@ class TrainConfig(Section):
     shortlist: Annotated[CountOrZero, Field(le=limits.VOCABULARY)] = 0
     hallucination: Annotated[float, Field(ge=0, le=1)] = 0.0
     lora_rank: Annotated[CountOrZero, Field(le=limits.LORA_RANK)] = 0
+    candidates: Names | None = None  # a run stores the settings of the one that it kept, instead
     folds: Members = 1
     members: Members = 1
     clip_norm: Annotated[float, Field(ge=0)] = 1.0

@@ -1,7 +1,8 @@
 """How likely the model finds given outputs, token by token."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 import torch
@@ -66,8 +67,18 @@ def score_pairs(
 
 
 def mean_loss(translator: Translator, examples: Sequence[Example]) -> float:
-    """For each token. An example that names a member is scored by that one alone."""
-    logprobs = []
+    return loss_per_token(reference_logprobs(translator, examples))
+
+
+def loss_per_token(examples: Iterable[list[list[float]]]) -> float:
+    return -fmean(value for example in examples for reference in example for value in reference)
+
+
+def reference_logprobs(
+    translator: Translator, examples: Sequence[Example]
+) -> list[list[list[float]]]:
+    """By example, reference and token. An example that names a member is scored by that one."""
+    by_member = {}
     for member in dict.fromkeys(example.member for example in examples):
         pairs = [
             translator.preprocessor.encode_pair(example.source, reference, example.where)
@@ -75,9 +86,11 @@ def mean_loss(translator: Translator, examples: Sequence[Example]) -> float:
             for reference in example.references
             if example.member == member
         ]
-        for scored in _score(translator.of_member(member), pairs):
-            logprobs += scored.logprobs
-    return -sum(logprobs) / len(logprobs)
+        by_member[member] = iter(_score(translator.of_member(member), pairs))
+    return [
+        [next(by_member[example.member]).logprobs for _ in example.references]
+        for example in examples
+    ]
 
 
 def _sentences(preprocessor: Preprocessor, source: str, target: str, where: str) -> list[Sentence]:

@@ -43,6 +43,7 @@ class Evaluation(Tally):
     row_accuracy: float
     coverage: list[Coverage]
     by_fold: bool  # whether each example was decoded by the member that did not see it
+    winners_luck: float  # how much of `exact_match` is there because these examples chose the model
     references: int  # the most that any example has
     beam: int
     length_penalty: float | None  # None for greedy search
@@ -80,6 +81,7 @@ def evaluate(
     by_length = [bucket(indices) for indices in _by_length(decoded, group)]
     overall = tally(range(len(decoded)))  # last, since the signatures tell of the last scoring
     rows = _rows_right(examples, decoded)
+    by_fold = examples[0].member is not None and translator.member is None
     return Evaluation(
         **vars(overall),
         interval=interval(overall.exact_match, overall.examples),
@@ -87,7 +89,8 @@ def evaluate(
         rows=len(rows),
         row_accuracy=sum(rows) / len(rows),
         coverage=coverage(examples, decoded),
-        by_fold=examples[0].member is not None and translator.member is None,
+        by_fold=by_fold,
+        winners_luck=translator.result.winners_luck if by_fold and translator.result else 0.0,
         references=max(map(len, references)),
         beam=search.beam,
         length_penalty=translator.settled(search).length_penalty,

@@ -41,10 +41,11 @@ def export_run(translator: Translator, step: int | None, folder: Path, precision
     assert translator.run
     asked_for_words = any(key.endswith("tokenizer") for key in translator.run.record.origin.given)
     if translator.preprocessor.has_rare_words and not asked_for_words:
-        side = "target" if translator.preprocessor.target.kind == "word" else "source"
+        kind = translator.preprocessor.target.kind
+        key = f"target_tokenizer={kind}" if kind in ("word", "label") else "source_tokenizer=word"
         raise InputError(
-            "Fine-tuning added words that fewer than three pairs have, and an export would list "
-            f"them. If they are not private, train again with --set task.{side}_tokenizer=word."
+            "The model has labels or words that fewer than three pairs have, and an export would "
+            f"list them. If they are not private, train again with --set task.{key}."
         )
     requests = translator.requests(_sample_sources(translator), Search())
     expected = _greedy_outputs(translator.backend, requests)

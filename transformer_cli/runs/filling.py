@@ -21,6 +21,7 @@ from transformer_cli.decoding.table_output import TableSummary, Windows, write_t
 from transformer_cli.decoding.tables import InputTable
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import InputError, WorkError
+from transformer_cli.results import CandidateScore
 from transformer_cli.runs.files import check_destination
 from transformer_cli.runs.lookup import finished_run
 from transformer_cli.runs.matching import WantedRun
@@ -51,6 +52,7 @@ class AnswerColumn:
     reused: bool  # whether a run of just these answers was already there
     held_out: int  # the answers that were scored by a model that had not seen them
     exact_match: float | None  # on those
+    candidates: list[CandidateScore]
     suspects: "list[Suspect]"
     warning: str | None  # why the model learned nothing useful
 
@@ -174,6 +176,7 @@ class Filling:
             reused=bool(plan.run),
             held_out=result.validation_examples if is_held_out else 0,
             exact_match=result.scores.exact_match if is_held_out else None,
+            candidates=result.candidates,
             suspects=stored_suspects(translator),
             warning=diagnose(result, plan.data),
         )

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from transformer_cli.config.reading import Setting
 from transformer_cli.config.recipe import Recipe, read_recipe
 from transformer_cli.config.schema import Config, TextConfig
 from transformer_cli.config.settings import (
@@ -127,8 +126,8 @@ class Run:
 
     def recipe_with(self, overrides: Sequence[str]) -> Recipe:
         """Paths among `overrides` say where the same data is now."""
-        stored = {key: Setting(value, str(self.path)) for key, value in self.settings.items()}
-        return Recipe(str(self.path), [stored], None, [], list(overrides), same_corpus=True)
+        stored = Recipe.of_settings(str(self.path), self.settings)
+        return replace(stored, overrides=list(overrides), same_corpus=True)
 
     def config_with(self, overrides: Sequence[str]) -> Config:
         return config_from(self.recipe_with(overrides).settings({}), str(self.path))
@@ -145,7 +144,9 @@ class Run:
 
     def restore_data(self) -> TrainingData:
         data = restore(self.task, self.config, self.read_preprocessor())
-        return replace(data, lengths=self.record.lengths)
+        return replace(
+            data, lengths=self.record.lengths, candidate=self.record.candidate or data.candidate
+        )
 
     def save_record(self) -> None:
         content = self.record.model_dump_json(indent=2) + "\n"

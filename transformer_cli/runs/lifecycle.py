@@ -24,8 +24,11 @@ from transformer_cli.results import Environment, Result
 from transformer_cli.runs.files import (
     CHECKPOINT,
     FINISHED,
+    MEMBERS,
     METRICS,
     PAIRS,
+    RECORD,
+    SNAPSHOTS,
     VOCABULARY,
     WEIGHTS,
     digest_of,
@@ -60,6 +63,8 @@ def begin_run(folder: Path, plan: Plan) -> Run:
         vocabulary_digest=write_vocabulary(data.preprocessor, folder),
         data_digests=data.digests,
         lengths=data.lengths,
+        candidate=data.candidate,
+        rivals={rival.data.candidate: rival.written for rival in plan.rivals},
     )
     run = Run(folder, folder, data.config, record)
     if plan.pairs:
@@ -118,9 +123,17 @@ def record_environment(run: Run, environment: Environment, step: int) -> list[st
 
 def finish_run(run: Run, result: Result) -> None:
     """The new weights must have been saved."""
-    run.record.result = result
+    run.record.result, run.record.rivals = result, {}
     run.save_record()
     shutil.rmtree(run.path / FINISHED, ignore_errors=True)
+
+
+def clear_folder(run: Run) -> None:
+    """For a candidate that has beaten the one in it. Without its record, it is free again."""
+    for name in (RECORD, CHECKPOINT, METRICS):
+        (run.path / name).unlink(missing_ok=True)
+    for name in (MEMBERS, SNAPSHOTS):
+        shutil.rmtree(run.path / name, ignore_errors=True)
 
 
 def _as_json_lines(pairs: SplitRows) -> Iterator[bytes]:

@@ -62,7 +62,9 @@ class WantedRun:
         if difference := other_code(run.record) or self._other_data(run):
             return difference
         parent = run.record.parent
-        is_named_by_config = not self.parent and "from" in self.settings  # compared as a setting
+        # A parent that the config names is compared as a setting.
+        was_tried = run.config.base and "train.candidates" in run.record.origin.given
+        is_named_by_config = was_tried or (not self.parent and "from" in self.settings)
         digests = self.parent and self.parent.weights_digest, parent and parent.weights_digest
         if digests[0] != digests[1] and not is_named_by_config:
             return f"it was fine-tuned from {parent.folder}" if parent else "it has no parent"

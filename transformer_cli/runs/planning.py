@@ -1,15 +1,23 @@
 """What a training is to do, worked out before torch is imported or a file is written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from transformer_cli.config.recipe import Recipe, find_config, read_recipe
 from transformer_cli.config.schema import DATA_KEYS, Config
-from transformer_cli.config.settings import differences, settings_of, without_files
+from transformer_cli.config.settings import (
+    Settings,
+    differences,
+    only_files,
+    settings_of,
+    without_files,
+)
 from transformer_cli.data.readers import SplitRows
 from transformer_cli.errors import InputError
+from transformer_cli.pretrained.hub import is_pretrained
 from transformer_cli.runs.claiming import Busy, check_out_folder, is_locked
 from transformer_cli.runs.files import CONFIG, is_run
 from transformer_cli.runs.folder import ADJUSTABLE_KEYS, LENGTH_KEYS, MECHANICAL_KEYS, Run
@@ -20,6 +28,15 @@ from transformer_cli.runs.pretrained import check_frozen_weights
 from transformer_cli.runs.provenance import other_code, require_plugins
 from transformer_cli.runs.record import Origin, Parent
 from transformer_cli.system.files import DECOMPRESSORS
+from transformer_cli.tasks.auto_tokens import AUTO
+from transformer_cli.tasks.candidates import (
+    auto_rivals,
+    for_candidate,
+    has_held_out_rows,
+    is_much_the_same,
+    listed_candidates,
+    rivals_settings,
+)
 from transformer_cli.tasks.preparing import prepare
 from transformer_cli.tasks.task import TrainingData, trained_on
 from transformer_cli.tasks.text import TextTask
@@ -37,6 +54,8 @@ class Plan:
     gives_up_extension: bool = False
     parent: ParentModel | None = None
     pairs: SplitRows | None = None  # where they are in memory. A folder then gets a copy of them.
+    rivals: "list[Plan]" = field(default_factory=list)  # other candidates, for the same folder
+    written: Settings = field(default_factory=dict)  # of a rival: enough to plan it again
 
     @property
     def is_finished(self) -> bool:
@@ -92,14 +111,64 @@ def plan_new(
     if out and (run := check_out_folder(out, wanted)):
         if pairs and isinstance(task := run.task, TextTask):
             replace(task, at_hand=pairs).check_unchanged()
-        return Plan(_data_of(run, run.config), origin, name, out, run)
+        return _with_stored_rivals(Plan(_data_of(run, run.config), origin, name, out, run))
 
+    first, *others = listed_candidates(recipe)
+    if parent and first != AUTO:
+        raise InputError("With --from, the first of train.candidates is that parent: write auto.")
+    if is_pretrained(first):
+        parent = ParentModel.find(first)
+    data, parent = _prepared(for_candidate(recipe, first), parent, pairs)
+    plan = Plan(data, origin, name, out, parent=parent, pairs=pairs)
+    if others and not has_held_out_rows(data):
+        raise InputError("Choosing among candidates needs held-out rows, and there are none.")
+    guessed = auto_rivals(recipe, data) if first == AUTO and not parent else []
+    _add_rivals(plan, recipe, guessed, others)
+    return plan
+
+
+def _prepared(
+    recipe: Recipe, parent: ParentModel | None, pairs: SplitRows | None
+) -> tuple[TrainingData, ParentModel | None]:
+    """The parent comes back knowing which of the scored examples it has seen."""
     data = prepare(recipe, parent.inheritance if parent else None, pairs)
     if parent:
         seen = _seen_by_forebears(data, parent)
         parent = replace(parent, record=parent.record.model_copy(update={"seen_examples": seen}))
-    data = _with_overlap(data, parent.record if parent else None)
-    return Plan(data, origin, name, out, parent=parent, pairs=pairs)
+    return _with_overlap(data, parent.record if parent else None), parent
+
+
+def _add_rivals(plan: Plan, recipe: Recipe, guessed: list[str], listed: list[str]) -> None:
+    """A guessed one is passed over if the data rules it out, as by its length in characters."""
+    for name in dict.fromkeys([*guessed, *listed]):
+        written = rivals_settings(recipe, name, plan.data.config)
+        if name in listed:
+            plan.rivals.append(_rival(plan, written))
+            continue
+        with suppress(InputError):
+            rival = _rival(plan, written)
+            others = [other.data for other in (plan, *plan.rivals)]
+            if not is_much_the_same(rival.data, others):
+                plan.rivals.append(rival)
+
+
+def _with_stored_rivals(plan: Plan) -> Plan:
+    """A run that a resume has changed is no longer the one that they were to be held against."""
+    run = plan.run
+    assert run
+    changes = _changes(run, plan.data.config).keys() - MECHANICAL_KEYS
+    if not run.history and not changes:
+        plan.rivals = [_rival(plan, written) for written in run.record.rivals.values()]
+    return plan
+
+
+def _rival(plan: Plan, written: Settings) -> Plan:
+    task, config = plan.data.task, plan.data.config
+    assert isinstance(task, TextTask)
+    settings = written | only_files(settings_of(config))
+    recipe = Recipe.of_settings(plan.origin.config, settings)
+    data, parent = _prepared(recipe, ParentModel.of(recipe, None), task.pairs)
+    return replace(plan, data=data, parent=parent, run=None, rivals=[], written=written)
 
 
 def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
@@ -123,7 +192,7 @@ def plan_resume(folder: Path, overrides: Sequence[str]) -> Plan:
     plan = Plan(_data_of(run, config), run.record.origin, folder.name, folder, run, gives_up)
     if not plan.is_finished and (difference := other_code(run.record)):
         raise InputError(f"{folder} cannot go on: {difference}. Restore that, or train anew.")
-    return plan
+    return _with_stored_rivals(plan)
 
 
 def _adjusted_config(run: Run, overrides: Sequence[str]) -> Config:

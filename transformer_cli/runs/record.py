@@ -80,5 +80,8 @@ class Record(Stored):
     lengths: Lengths
     periods: list[Period] = Field(default=[], alias="stretches")
     changes: list[Change] = Field(default=[])
+    candidate: str = ""  # the name of its recipe
+    # Until it has finished: the other candidates, each with the settings that the user gave it.
+    rivals: dict[str, dict[str, Any]] = Field(default={})
     result: Result | None = None  # None until the run has finished
     exported_member: int | None = None  # in the export of an ensemble: the one that it holds

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -22,9 +22,10 @@ from transformer_cli.runs.parents import forebears_saw
 from transformer_cli.runs.planning import Plan
 from transformer_cli.runs.tensors import load_checkpoint, save_checkpoint, save_weights
 from transformer_cli.system.stopping import Stop
+from transformer_cli.training.candidate import Candidate
 from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.fitting import Fitted, fit
-from transformer_cli.training.hardware import ready_machine
+from transformer_cli.training.hardware import ready_ranks, set_up_hardware
 from transformer_cli.training.progress import Checkpoint, Observer, Progress, all_of
 from transformer_cli.training.workers import Workers
 
@@ -61,49 +62,62 @@ class RunWriter(Observer):
         lifecycle.finish_run(self.run, fitted.translator.result)
 
 
+class SnapshotKeeper(Observer):
+    def __init__(self) -> None:
+        self.snapshots: list[tuple[int, Checkpoint]] = []  # each with its member
+
+    def snapshot(self, member: int, checkpoint: Checkpoint) -> None:
+        self.snapshots.append((member, checkpoint.copy()))
+
+
 @dataclass
 class Unsaved:
     """A model that was trained in memory, with all that a run folder would hold of it."""
 
     plan: Plan
     fitted: Fitted
-    snapshots: list[tuple[int, Checkpoint]]  # each with its member
+    keeper: SnapshotKeeper
 
     def save(self, folder: Path) -> None:
         with locked(folder):
             _check_as_planned(folder, self.plan)
-            run = _create(folder, self.plan, self.fitted.checkpoints)
-            lifecycle.record_environment(run, self.fitted.environment, step=0)
-            writer = RunWriter(run)
-            for member, snapshot in self.snapshots:
-                writer.snapshot(member, snapshot)
-            writer.finish(self.fitted)
-        belonging_to(run, self.fitted.translator)
+            self.write(folder)
+
+    def write(self, folder: Path) -> Translator:
+        run = _create(folder, replace(self.plan, rivals=[]), self.fitted.checkpoints)
+        lifecycle.record_environment(run, self.fitted.environment, step=0)
+        writer = RunWriter(run)
+        for member, snapshot in self.keeper.snapshots:
+            writer.snapshot(member, snapshot)
+        writer.finish(self.fitted)
+        return belonging_to(run, self.fitted.translator)
 
 
 def train_in_memory(
     plan: Plan, device: str | torch.device, observer: Observer, workers: Workers
 ) -> Unsaved:
-    snapshots = []
-
-    class SnapshotKeeper(Observer):
-        def snapshot(self, member: int, checkpoint: Checkpoint) -> None:
-            snapshots.append((member, checkpoint.copy()))
-
-    machine, observers = ready_machine(plan.data, device), all_of(SnapshotKeeper(), observer)
-    fitted = fit(plan.data, machine, plan.starts(), observers, Stop(), workers)
-    fitted.translator.forebears_saw = partial(forebears_saw, plan.parent_record)
-    return Unsaved(plan, fitted, snapshots)
+    plans = [plan, *plan.rivals]
+    ranks = ready_ranks([each.data for each in plans], device)
+    candidates, keepers = _in_memory(plans, ranks, observer)
+    fitted = fit(candidates, Stop(), workers)
+    kept = plans[fitted.kept]
+    fitted.translator.forebears_saw = partial(forebears_saw, kept.parent_record)
+    return Unsaved(kept, fitted, keepers[fitted.kept])
 
 
 def train_run(
     plan: Plan, device: str | torch.device, observer: Observer, stop: Stop, workers: Workers
 ) -> Translator:
-    """Starts a run, or goes on with one, and gives its finished model."""
+    """Starts a run, or goes on with one, and gives its finished model.
+
+    The first candidate is stored as it trains. A rival trains in memory, and is stored if it wins.
+    """
     if plan.run and plan.is_finished:
         return open_translator(_settle(plan, plan.run, Ranks(device)), device)
 
-    machine = ready_machine(plan.data, device)  # first, so that a refusal leaves no folder
+    # First, so that a refusal leaves no folder.
+    ranks = ready_ranks([each.data for each in (plan, *plan.rivals)], device)
+    environment = set_up_hardware(plan.data, ranks)
     folder = plan.folder or new_folder(plan.name)
     with locked(folder):
         _check_as_planned(folder, plan)
@@ -114,19 +128,37 @@ def train_run(
         lifecycle.adjust_run(run, plan.data.config, step, plan.data.steps)
         _renew_patience(starts, run)
         try:
-            if changed := lifecycle.record_environment(run, machine.environment, step):
+            if changed := lifecycle.record_environment(run, environment, step):
                 observer.note(
                     f"The run began with other {', '.join(changed)}, so it will not match an "
                     "unbroken run bit for bit."
                 )
             observer.storing_in(folder)
             writer = RunWriter(run)
-            fitted = fit(plan.data, machine, starts, all_of(writer, observer), stop, workers)
-            writer.finish(fitted)
+            first = Candidate(plan.data, ranks, all_of(writer, observer), lambda: starts)
+            rivals, keepers = _in_memory(plan.rivals, ranks, observer)
+            fitted = fit([first, *rivals], stop, workers)
+            if not fitted.kept:
+                writer.finish(fitted)
+                return belonging_to(run, fitted.translator)
         except (Interrupted, WorkError) as error:
             _offer_ways_on(error, run)
             raise
-    return belonging_to(run, fitted.translator)
+        winner = Unsaved(plan.rivals[fitted.kept - 1], fitted, keepers[fitted.kept - 1])
+        lifecycle.clear_folder(run)
+        observer.replaced_by(winner.plan.data, fitted.checkpoints[0].progress)
+        return winner.write(folder)
+
+
+def _in_memory(
+    plans: Sequence[Plan], ranks: Ranks, observer: Observer
+) -> tuple[list[Candidate], list[SnapshotKeeper]]:
+    keepers = [SnapshotKeeper() for _ in plans]
+    candidates = [
+        Candidate(plan.data, ranks, all_of(keeper, observer), plan.starts)
+        for plan, keeper in zip(plans, keepers, strict=True)
+    ]
+    return candidates, keepers
 
 
 def _create(folder: Path, plan: Plan, checkpoints: Sequence[Checkpoint | None]) -> Run:

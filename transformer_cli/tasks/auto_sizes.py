@@ -17,7 +17,7 @@ CHOSEN_KEYS = [
     *(key for key in size_tables.SENTENCES.rows if "." in key),
     *("model.d_ff", "model.tie_embeddings", "model.pointer", "model.neighbours"),
     *("train.epochs", "train.shortlist", "train.folds", "train.best_by", "train.eval_every"),
-    "train.lora_rank",
+    *("train.lora_rank", "model.positions"),
 ]
 DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
     "task.blank": "(blank)",
@@ -25,7 +25,6 @@ DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
     "task.normalize": True,
     "task.augment": True,
     "model.inner_dropout": 0.0,
-    "model.positions": "rotary",
     "train.muon_iterations": 3,
     "train.average_decay": 0.99,
     "train.patience": 5,
@@ -82,6 +81,8 @@ def choose_sizes(
         count = len({(tuple(pair.source), tuple(pair.target)) for pair in pairs})
         sizes, amount = size_tables.POINTER.blend(count), f"{count:,} pairs"
         sizes["steps"] = max(sizes["steps"], _fewest_pointer_steps(pairs))
+    elif preprocessor.source.kind == "trigram":
+        sizes, amount = size_tables.TRIGRAMS.blend(len(pairs)), f"{len(pairs):,} pairs"
     else:
         table = size_tables.SENTENCES if preprocessor.is_prose else size_tables.STRINGS
         sizes, amount = table.blend(tokens), f"{tokens:,} training tokens"
@@ -104,6 +105,7 @@ def choose_sizes(
     untold = {
         "model.tie_embeddings": preprocessor.is_shared or preprocessor.is_prose,
         "model.neighbours": settings["model.pointer"],
+        "model.positions": "rotary",
         "train.shortlist": 0,
         "train.lora_rank": 0,
         "train.warmup_steps": round(sizes["train.warmup_steps"]),
@@ -120,9 +122,8 @@ def choose_best_by(task: TextTask, preprocessor: Preprocessor, is_needed: bool) 
         return Choice({"train.best_by": "last"}, "choosing by a fold would flatter its score")
     if unseen < FEWEST_TO_CHOOSE_BY and not is_needed:
         return Choice({"train.best_by": "last"}, f"{unseen} unseen examples are too few to go by")
-    score = {"bpe": "chrf", "word": "wer", "pretrained": "loss"}.get(
-        preprocessor.target.kind, "cer"
-    )
+    by_kind = {"bpe": "chrf", "word": "wer", "label": "exact_match", "pretrained": "loss"}
+    score = by_kind.get(preprocessor.target.kind, "cer")
     return Choice({"train.best_by": score}, "that score suits such targets")
 
 

@@ -32,7 +32,10 @@ MOST_PIECES = 16_000
 RESPELLING_PIECES = 400
 FEW_PAIRS = 2000  # too few to learn to copy without the pointer
 SOME_COPYING, MUCH_COPYING = 0.1, 0.4  # as `copying_gain` measures it
-NO_POINTER = Choice({"model.pointer": False}, "")
+
+# The recipes that `train.candidates` can name.
+AUTO = "auto"
+POINTER, UNVARIED_POINTER, PLAIN, LABELS = "pointer", "pointer-no-hallucination", "plain", "labels"
 
 
 class Kind(NamedTuple):
@@ -40,19 +43,28 @@ class Kind(NamedTuple):
     reason: str  # goes on from "the sources" or "the targets"
 
 
-def choose_tokens(task: TextConfig, rows: Sequence[Row]) -> Iterator[Choice]:
+def choose_tokens(task: TextConfig, rows: Sequence[Row], candidate: str) -> Iterator[Choice]:
+    """For that candidate. AUTO stands for the likeliest."""
     with_text = [row for row in rows if row.target]  # an empty answer is of no kind
     sample = evenly_spaced(with_text, SAMPLE)
     gain = copying_gain(evenly_spaced(with_text, FEW_PAIRS // 4))
-    is_rewrite = gain > MUCH_COPYING and len({row.source for row in rows}) <= FEW_PAIRS
-    # A few targets that all stand in their sources are copies, and the next may be another.
-    is_extraction = is_rewrite and all(row.target.lower() in row.source.lower() for row in sample)
-    are_labels = has_labels(sample) and not is_extraction
-    suiting = _kinds(sample, is_rewrite, are_labels)
+    is_few = len({row.source for row in rows}) <= FEW_PAIRS
+    is_rewrite = gain > MUCH_COPYING and is_few
+    if candidate == AUTO and not is_rewrite and _are_public_labels(rows):
+        candidate = LABELS
+
+    suiting = _kinds(sample, is_rewrite)
     # A vocabulary of words lists those of every row, and not only of the sample.
     for index, texts in enumerate(zip(*{(row.source, row.target) for row in rows}, strict=True)):
         if suiting[index].name == "word" and _has_private_word(texts):
             suiting[index] = Kind(_characters(texts), "have a word that is too rare to be listed")
+    is_spelled = all(kind.name != "bpe" for kind in suiting) and not task.glossary
+    if candidate in (POINTER, UNVARIED_POINTER) and not is_spelled:
+        suiting = [Kind("char", "are spelled out for the pointer")] * 2
+    if candidate == LABELS:
+        sources = Kind("trigram", "are few, so parts of words count") if is_few else suiting[0]
+        suiting = [sources, Kind("label", "are a few labels")]
+
     kinds = []
     for side, kind in zip(("source", "target"), suiting, strict=True):
         given = (getattr(task, f"{side}_tokenizer"), task.tokenizer)
@@ -65,7 +77,19 @@ def choose_tokens(task: TextConfig, rows: Sequence[Row]) -> Iterator[Choice]:
         if "bpe" in kinds
         else Choice({"task.vocab_size": MOST_WORDS}, "")
     )
-    yield NO_POINTER if are_labels else _choose_pointer(sample, kinds, gain)
+    if kinds[0] == "trigram":
+        yield Choice({"model.positions": "none"}, "which trigrams there are counts, and not where")
+    if candidate == UNVARIED_POINTER:
+        yield Choice({"train.hallucination": 0.0}, "")
+    if candidate == AUTO:
+        yield from _guess_pointer(sample, kinds, gain)
+    yield Choice({"model.pointer": candidate in (POINTER, UNVARIED_POINTER)}, "")
+
+
+def _are_public_labels(rows: Sequence[Row]) -> bool:
+    """A vocabulary lists its labels, so none should be rare enough to be a secret."""
+    counts = Counter(target for _, target in {(row.source, row.target) for row in rows})
+    return has_labels(rows) and min(counts.values()) >= FEWEST_TO_STORE
 
 
 def _choose_vocab_size(rows: Sequence[Row], sample: Sequence[Row]) -> Choice:
@@ -80,24 +104,19 @@ def _choose_vocab_size(rows: Sequence[Row], sample: Sequence[Row]) -> Choice:
     return Choice({"task.vocab_size": max(int(round(size, -2)), room_for_characters)}, reason)
 
 
-def _choose_pointer(sample: Sequence[Row], kinds: Sequence[str], gain: float) -> Choice:
-    if kinds[0] == kinds[1] != "bpe":
-        if gain > SOME_COPYING:
-            return Choice({"model.pointer": True}, "the targets copy from their sources")
-        if kinds[0] != "word" and is_transliteration(sample):
-            return Choice(
-                {"model.pointer": True}, "the targets follow their sources letter by letter"
-            )
-    return NO_POINTER
+def _guess_pointer(sample: Sequence[Row], kinds: Sequence[str], gain: float) -> Iterator[Choice]:
+    if kinds[0] != kinds[1] or kinds[0] == "bpe":
+        return
+    if gain > SOME_COPYING:
+        yield Choice({"model.pointer": True}, "the targets copy from their sources")
+    elif kinds[0] != "word" and is_transliteration(sample):
+        yield Choice({"model.pointer": True}, "the targets follow their sources letter by letter")
 
 
-def _kinds(rows: Sequence[Row], is_rewrite: bool, are_labels: bool) -> list[Kind]:
+def _kinds(rows: Sequence[Row], is_rewrite: bool) -> list[Kind]:
     """For the source and the target."""
     sides = [[row.source for row in rows], [row.target for row in rows]]
     kinds = [_kind_of_side(texts) for texts in sides]
-    if are_labels:
-        return [kinds[0], Kind("word", "are a few labels")]
-
     length = max(median(map(len, texts)) for texts in sides)
     are_symbols = [kind.name == "word" for kind in kinds]
     is_spelled_out = any(map(_are_letters, compress(sides, are_symbols)))

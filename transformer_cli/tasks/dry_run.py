@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from transformer_cli.data.epochs import MOST_TOKENS_TO_JOIN
 from transformer_cli.tasks.forms import swaps_by_glossary
 from transformer_cli.tasks.task import Choice, TrainingData
-from transformer_cli.tasks.text_batches import joins_pairs
+from transformer_cli.tasks.text_batches import joins_pairs, thins_sources
 from transformer_cli.text.forms import Swap
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.tokenizers import UNKNOWN
@@ -57,11 +57,14 @@ class DryRun:
     steps: int
     steps_per_epoch: int | None
     parameters: int
+    candidates: list[str]  # the rest is of the first
     chosen: list[Choice]
     rules: list[ActiveRule]
 
 
-def describe_data(data: TrainingData, parameters: int) -> DryRun:
+def describe_data(
+    data: TrainingData, parameters: int, rivals: Sequence[TrainingData] = ()
+) -> DryRun:
     source, target = data.preprocessor.source, data.preprocessor.target
     validation = data.encoded(data.valid_split or data.validation_of(0))
     pairs = data.pairs or validation
@@ -92,6 +95,7 @@ def describe_data(data: TrainingData, parameters: int) -> DryRun:
         steps=data.steps,
         steps_per_epoch=data.steps_per_epoch,
         parameters=parameters,
+        candidates=[each.candidate for each in (data, *rivals) if each.candidate],
         chosen=data.choices,
         rules=_active_rules(data),
     )
@@ -112,6 +116,8 @@ def _active_rules(data: TrainingData) -> list[ActiveRule]:
         evidence["lexicon_pairs"] = "most pairs turn a sentence into a sentence of like length"
     if joins_pairs(data.config, data.preprocessor) and tokens <= MOST_TOKENS_TO_JOIN:
         evidence["joined_pairs"] = f"{tokens:,} tokens could be learned by heart"
+    if thins_sources(data.config, data.preprocessor):
+        evidence["thinned_sources"] = "a part of a source should be enough to tell its label"
     if data.config.model.pointer and (share := data.config.train.hallucination):
         evidence["hallucination"] = (
             f"targets copy strings, which are varied in {share:.0%} of pairs"

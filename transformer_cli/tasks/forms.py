@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from transformer_cli.data.lengths import measure_lengths
@@ -21,13 +21,11 @@ STEPS_PER_ROW = 10
 MOST_STEPS = 5000
 
 
-def choose_for_glossary(task: TextTask, rows: Sequence[Row]) -> Iterator[Choice]:
-    """Pairs that only look a thing up copy nothing, and would otherwise get no pointer."""
-    if not task.glossary or task.config.tokenizer != "auto" or len(rows) > FEW_PAIRS:
-        return
-    if find_swaps([Texts(row.source, row.target) for row in rows], [task.glossary]):
-        tokens = dict.fromkeys(["task.source_tokenizer", "task.target_tokenizer"], "char")
-        yield Choice({**tokens, "model.pointer": True}, "these can learn the glossary")
+def uses_glossary(task: TextTask, rows: Sequence[Row]) -> bool:
+    """Only a pointer learns the rest of it, which held-out rows may not show."""
+    if not task.glossary or len(rows) > FEW_PAIRS:
+        return False
+    return bool(find_swaps([Texts(row.source, row.target) for row in rows], [task.glossary]))
 
 
 def with_forms(data: TrainingData, users: Glossary | None) -> TrainingData:

@@ -22,7 +22,7 @@ from transformer_cli.text.pairs import Row
 from transformer_cli.text.preprocessor import Preprocessor
 from transformer_cli.text.profile import Profile, learn_profile
 from transformer_cli.text.rules import Rules
-from transformer_cli.text.tokenizers import KINDS, UNKNOWN, Tokenizer
+from transformer_cli.text.tokenizers import KINDS, Tokenizer
 
 LONGEST_PIECE = 16
 LONGEST_LETTER = 2  # characters, as in a phoneme
@@ -76,6 +76,9 @@ def learn_preprocessor(
     source = KINDS[kinds[0]].learn(sources + targets if is_shared else sources, ceiling)
     target = source if is_shared else KINDS[kinds[1]].learn(targets, ceiling)
     preprocessor = Preprocessor(source, target, rules, columns, copies)
+    if preprocessor.has_labels:
+        has_rare = _lists_rare_words(source, sources) or _lists_rare_words(target, targets)
+        preprocessor = replace(preprocessor, has_rare_words=has_rare)
     return _completed(preprocessor, written, rows), rows
 
 
@@ -99,19 +102,19 @@ def extend_preprocessor(
     source = parent.source.extended(sources + targets if parent.is_shared else sources)
     target = source if parent.is_shared else parent.target.extended(targets)
     preprocessor = Preprocessor(source, target, rules, columns, parent.copies)
-    sides = [(parent.source, sources), (parent.target, targets)]
-    if parent.has_rare_words or any(_lacks_rare_words(*side) for side in sides):
+    sides = [(source, sources, len(parent.source)), (target, targets, len(parent.target))]
+    if parent.has_rare_words or any(_lists_rare_words(*side) for side in sides):
         preprocessor = replace(preprocessor, has_rare_words=True)
     return _completed(preprocessor, written, rows), rows
 
 
-def _lacks_rare_words(tokenizer: Tokenizer, texts: Sequence[str]) -> bool:
-    """Whether it needs whole words added that so few pairs have that they may be private."""
-    if tokenizer.kind != "word":
+def _lists_rare_words(tokenizer: Tokenizer, texts: Sequence[str], first: int = 0) -> bool:
+    """Whether, from the id `first` on, it has words of so few pairs that they may be private."""
+    if tokenizer.kind not in ("word", "label", "trigram"):
         return False
     counts = Counter(word for text in texts for word in set(tokenizer.split(text)))
     rare = (word for word, count in counts.items() if count < FEWEST_TO_STORE)
-    return any(len(word) > LONGEST_LETTER and tokenizer.id_of(word) == UNKNOWN for word in rare)
+    return any(len(word) > LONGEST_LETTER and tokenizer.id_of(word) >= first for word in rare)
 
 
 def _completed(

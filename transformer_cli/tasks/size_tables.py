@@ -56,6 +56,28 @@ STRINGS = SizeTable(
     },
 )
 
+# To pick a label, little more is needed than a vector for each trigram.
+TRIGRAMS = SizeTable(
+    (20, 2000),  # pairs
+    {
+        "model.d_model": (64, 64),
+        "widening": (2, 2),
+        "model.encoder_layers": (1, 1),
+        "model.decoder_layers": (1, 1),
+        "model.dropout": (0.1, 0.1),
+        "model.token_dropout": (0, 0),
+        "train.hallucination": (0, 0),
+        "train.label_smoothing": (0.05, 0.05),
+        "train.weight_decay": (0.1, 0.1),
+        "train.muon_lr": (0.01, 0.01),
+        "train.lr": (0.02, 0.02),
+        "train.muon_momentum": (0.9, 0.9),
+        "train.warmup_steps": (10, 30),
+        "train.batch_tokens": (384, 1024),
+        "steps": (60, 800),
+    },
+)
+
 POINTER = SizeTable(
     (20, 100, 1000, 10_000, 100_000),  # distinct pairs
     {

@@ -50,6 +50,7 @@ class TrainingData:
     dropped: dict[str, list[Row]] = field(default_factory=dict)  # by reason
     notes: list[str] = field(default_factory=list)  # on how the files were read
     choices: list[Choice] = field(default_factory=list)
+    candidate: str = ""  # the name of its recipe
 
     # What the scores must allow for.
     seen_in_training: int | None = 0  # of the scored examples; None if that cannot be told

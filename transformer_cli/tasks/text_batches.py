@@ -11,6 +11,7 @@ from transformer_cli.text.hallucination import Hallucinator
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.preprocessor import Preprocessor
 
+KEPT_TRIGRAMS = (0.2, 1.0)  # the least and the most, as shares
 FEWEST_TO_SORT = 300  # pairs; where they teach a rule, fewer are drawn at random
 
 
@@ -18,7 +19,20 @@ def joins_pairs(config: Config, preprocessor: Preprocessor) -> bool:
     """Joining teaches a plain model to keep its place. The pointer has one by construction."""
     is_wanted = isinstance(config.task, TextConfig) and config.task.augment
     is_one_string = not preprocessor.is_prose and preprocessor.columns.count == 1
-    return is_wanted and is_one_string and not config.model.pointer
+    is_plain = not (config.model.pointer or preprocessor.has_labels)
+    return is_wanted and is_one_string and is_plain
+
+
+def thins_sources(config: Config, preprocessor: Preprocessor) -> bool:
+    is_wanted = isinstance(config.task, TextConfig) and config.task.augment
+    return is_wanted and preprocessor.source.kind == "trigram"
+
+
+def thinned(pair: Pair, random: Random) -> Pair:
+    """With only some of its trigrams. Each then has to tell the label, and not one for them all."""
+    share = random.uniform(*KEPT_TRIGRAMS)
+    source = [token for token in pair.source if random.random() < share]
+    return Pair(source or pair.source, pair.target)
 
 
 class TextBatches:
@@ -32,7 +46,9 @@ class TextBatches:
     ) -> None:
         self._seed, self._share = config.seed_of(member), config.train.hallucination
         self.order: Epochs | RandomBatches
-        learns_a_rule = config.model.pointer or (config.base and not preprocessor.is_prose)
+        self._thins = thins_sources(config, preprocessor)
+        is_tuned_on_strings = config.base and not preprocessor.is_prose
+        learns_a_rule = config.model.pointer or self._thins or is_tuned_on_strings
         if learns_a_rule and len(pairs) < FEWEST_TO_SORT:
             self.order = RandomBatches(pairs, config.train, self._seed)
         else:
@@ -48,9 +64,11 @@ class TextBatches:
 
     def __call__(self, step: int) -> list[Pair]:
         pairs = self.order.batch(step)
+        random = Random(f"hallucination {self._seed} {step}")
+        if self._thins:
+            return [thinned(pair, random) for pair in pairs]
         if not self._hallucinates:
             return pairs
-        random = Random(f"hallucination {self._seed} {step}")
         return [
             self._hallucinator.varied(pair, random) if random.random() < self._share else pair
             for pair in pairs

@@ -15,11 +15,19 @@ from transformer_cli.data.examples import as_examples
 from transformer_cli.data.lengths import measure_lengths
 from transformer_cli.data.splits import read_scored_split
 from transformer_cli.errors import NoEffect
+from transformer_cli.pretrained.hub import PREFIX
 from transformer_cli.tasks import auto_sizes, pretrained
-from transformer_cli.tasks.auto_tokens import choose_tokens
+from transformer_cli.tasks.auto_tokens import (
+    AUTO,
+    LABELS,
+    PLAIN,
+    POINTER,
+    UNVARIED_POINTER,
+    choose_tokens,
+)
 from transformer_cli.tasks.forms import (
-    choose_for_glossary,
     swaps_by_glossary,
+    uses_glossary,
     with_forms,
     with_steps_for_glossary,
 )
@@ -42,6 +50,9 @@ LEARNED_TOKEN_KEYS = (
     *("task.vocab_size", "task.augment"),
 )
 
+TUNING_KEYS = ("task.prefix", RANK_KEY)
+CANDIDATES_KEY = "train.candidates"
+
 NO_SOURCE = "an empty source"  # why a row is dropped that has only a target
 UNUSED_GLOSSARY = (
     "task.glossary is not used. It needs a pointer on characters with hallucination, two pairs "
@@ -54,7 +65,9 @@ Encoded = dict[int, Pair]  # by the index of each row. The user's come first, an
 def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> TrainingData:
     """For a new model."""
     settings = _first_settings(recipe, parent)
-    choices = _choose_tokens_and_folds(task, settings, bool(parent))
+    # Where it lists several, runs/planning.py has each prepared in turn.
+    candidate, *_ = settings.pop(CANDIDATES_KEY, [AUTO])
+    choices = _choose_tokens_and_folds(task, settings, candidate, bool(parent))
     # The folds decide which rows are held out, so only now can the task divide them.
     task = TextTask(task.config, settings["train.folds"], at_hand=task.pairs)
     settings["task.held_out"] = task.corpus.held_out
@@ -86,6 +99,8 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
     best_by = auto_sizes.choose_best_by(task, preprocessor, must_beat_parent or has_patience)
     choices += _fill_in([best_by], settings)
     data = _training_data(task, config_from(settings, recipe.name), preprocessor, encoded)
+    if candidate == UNVARIED_POINTER:
+        data = replace(data, candidate=candidate)
     data = with_forms(replace(data, choices=choices), task.glossary)
     if task.glossary:
         data.notes.extend(task.glossary.notes)
@@ -121,7 +136,7 @@ def _first_settings(recipe: Recipe, parent: Inheritance | None) -> Settings:
     defaults = pretrained.tuning_defaults(recipe, parent) if parent and base else None
     settings = recipe.settings(defaults or auto_sizes.DEFAULTS) | {"from": base}
     written = recipe.typed(recipe.written)
-    for key in LEARNED_TOKEN_KEYS if base else ("task.prefix", RANK_KEY):
+    for key in LEARNED_TOKEN_KEYS if base else TUNING_KEYS:
         if written.get(key) not in (None, 0, "auto"):
             need = "a model that learns its tokens" if base else "tuning a pretrained model"
             advice = "Remove it." if base else "Give one, as in --from hf:google-t5/t5-small."
@@ -130,7 +145,9 @@ def _first_settings(recipe: Recipe, parent: Inheritance | None) -> Settings:
     return settings | parent.fixed_settings(recipe) if parent else settings
 
 
-def _choose_tokens_and_folds(task: TextTask, settings: Settings, has_parent: bool) -> list[Choice]:
+def _choose_tokens_and_folds(
+    task: TextTask, settings: Settings, candidate: str, has_parent: bool
+) -> list[Choice]:
     # Rows past a limit must teach nothing, not even the kind of token.
     rows = task.corpus.training if task.config.limit else complete_rows(task.pairs, task.config)
     usable = as_plain_text(rows, input_columns(task.pairs, rows), task.config.max_length)
@@ -138,8 +155,9 @@ def _choose_tokens_and_folds(task: TextTask, settings: Settings, has_parent: boo
         raise nothing_fits(task.config)
     if settings["from"]:
         return _fill_in(pretrained.choose_folds(settings, task, usable), settings)
-    choices = _fill_in(choose_for_glossary(task, usable), settings)
-    choices += _fill_in(choose_tokens(task.config, usable), settings)
+    if candidate == AUTO and uses_glossary(task, usable):
+        candidate = POINTER
+    choices = _fill_in(choose_tokens(task.config, usable, candidate), settings)
     sources = len({canonical(row.source) for row in usable})
     folds = auto_sizes.choose_folds(settings, task.config, sources, has_parent)
     return choices + _fill_in(folds, settings)
@@ -188,11 +206,21 @@ def _training_data(
         digests=corpus.digests | task.glossary_digests,
         first_row=next(filter(is_complete, task.pairs.rows)),
         dropped={reason: rows for reason, rows in dropped.items() if rows},
+        candidate=_name_of(config, preprocessor),
         notes=[*task.pairs.notes, *_notes_on_unanswered(task), *_notes_on_limit(task)],
     )
     # A sentence past the limit is met now, not after an epoch.
     data.encoded([*data.validation_of(0), *data.valid_split])
     return replace(data, steps_per_epoch=len(task.batches(data, 0).order))
+
+
+def _name_of(config: Config, preprocessor: Preprocessor) -> str:
+    """Of the candidate that a config amounts to."""
+    if config.base:
+        return config.base.partition("@")[0] if config.base.startswith(PREFIX) else config.base
+    if config.model.pointer:
+        return POINTER
+    return LABELS if preprocessor.has_labels else PLAIN
 
 
 def _notes_on_unanswered(task: TextTask) -> list[str]:

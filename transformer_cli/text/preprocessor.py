@@ -51,7 +51,7 @@ class Preprocessor:
     profiles: list[Profile] = field(default_factory=list)  # of each column of text
     target_profile: Profile | None = None
     date_formats: list[str] = field(default_factory=list)  # of the targets, if they are dates
-    has_rare_words: bool = False  # fine-tuning added some, which an export must not list
+    has_rare_words: bool = False  # among its labels, or added in fine-tuning. No export lists them.
     swaps_forms: bool = False  # whether it has room for every month, say, so training may use all
 
     @property
@@ -61,6 +61,10 @@ class Preprocessor:
     @property
     def is_prose(self) -> bool:
         return "bpe" in (self.source.kind, self.target.kind)
+
+    @property
+    def has_labels(self) -> bool:
+        return self.target.kind == "label"
 
     @property
     def vocabulary(self) -> Vocabulary:

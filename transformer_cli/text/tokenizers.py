@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
+import regex
+
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.system.stopping import interruptibly
 from transformer_cli.text.evidence import FEWEST_TO_STORE, commonest_first
@@ -16,6 +18,7 @@ from transformer_cli.text.pairs import tidy
 
 RESERVED = ("<pad>", "<s>", "</s>", "<unk>")
 PAD, START, END, UNKNOWN = range(len(RESERVED))
+WORD_OR_MARK = regex.compile(r"\w+|\S")
 
 
 class Tokenizer:
@@ -89,6 +92,18 @@ class Symbols(Tokenizer):
             ) from None
 
 
+class Labels(Tokenizer):
+    """A whole text is one token, so a model can answer only with a text that it was shown."""
+
+    kind = "label"
+
+    def split(self, text: str) -> list[str]:
+        return [tidy(text)] if text.strip() else []
+
+    def join(self, tokens: Iterable[str]) -> str:
+        return next(iter(tokens), "")
+
+
 class Characters(Tokenizer):
     kind = "char"
     separator = ""
@@ -107,6 +122,23 @@ class Letters(Characters):
 
     def join(self, tokens: Iterable[str]) -> str:
         return unicodedata.normalize("NFC", super().join(tokens))
+
+
+class Trigrams(Tokenizer):
+    """For choosing a label: `Taxi` is `_ta`, `tax`, `axi` and `xi_`, most of which `TAXIS` has too.
+
+    One that training never had says nothing about the label, and is left out.
+    """
+
+    kind = "trigram"
+
+    def split(self, text: str) -> list[str]:
+        words = [f"_{word}_" for word in WORD_OR_MARK.findall(text.lower())]
+        return [word[start : start + 3] for word in words for start in range(len(word) - 2)]
+
+    def encode(self, text: str) -> list[int]:
+        ids = super().encode(text)
+        return [index for index in ids if index != UNKNOWN] or ids[:1]
 
 
 # SentencePiece gives these characters meanings of its own, so it sees stand-ins for them.
@@ -219,7 +251,8 @@ def _occurs_often(piece: str, text: str) -> bool:
 
 
 KINDS: dict[str, type[Tokenizer]] = {
-    tokenizer.kind: tokenizer for tokenizer in (Tokenizer, Symbols, Characters, Letters, Pieces)
+    tokenizer.kind: tokenizer
+    for tokenizer in (Tokenizer, Symbols, Labels, Characters, Letters, Trigrams, Pieces)
 }
 
 

@@ -2,8 +2,11 @@
 
 from collections import Counter
 
+import regex
+
 from transformer_cli.results import Result
 from transformer_cli.tasks.auto_tokens import FEW_PAIRS
+from transformer_cli.tasks.candidates import OWN_CANDIDATES, has_held_out_rows
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.text.pairs import Row, evenly_spaced
 from transformer_cli.text.relations import copying_gain
@@ -13,6 +16,8 @@ from transformer_cli.text.tokenizers import UNKNOWN
 USELESS_EXACT_MATCH = 0.05
 USELESS_CHRF = 25
 USELESS_ERROR_RATE = 0.5
+POOR_EXACT_MATCH = 0.9
+LATIN_WORD = regex.compile(r"\p{Latin}{3,}")
 FEW_STEPS = 100
 FEW_SENTENCES = 2000
 FEW_STRINGS = 200
@@ -23,6 +28,19 @@ def diagnose(result: Result, data: TrainingData) -> str | None:
     if _is_useless(result):
         return f"This model has learned nothing useful. The likely cause: {_cause(result, data)}."
     return _no_better_than_a_baseline(result)
+
+
+def could_use_knowledge(result: Result, data: TrainingData) -> bool:
+    """Whether a pretrained model is worth trying: ours did poorly, on words that it may know."""
+    has_tried_one = any(candidate.name not in OWN_CANDIDATES for candidate in result.candidates)
+    is_small = 0 < data.given_pairs <= FEW_PAIRS and has_held_out_rows(data)
+    if has_tried_one or not is_small or result.scores.exact_match >= POOR_EXACT_MATCH:
+        return False
+    sources = "".join(example.source for example in data.scored).replace(" ", "")
+    letters = sum(map(len, LATIN_WORD.findall(sources)))
+    # It knows nothing of tags or phonemes.
+    has_symbols = data.preprocessor.columns.tags or data.preprocessor.target.kind == "word"
+    return letters > len(sources) / 2 and not has_symbols
 
 
 def _no_better_than_a_baseline(result: Result) -> str | None:
@@ -37,6 +55,7 @@ def _no_better_than_a_baseline(result: Result) -> str | None:
     ways = {
         "leaving the text unchanged": baselines.unchanged,
         "looking it up in the training pairs": baselines.lookup or 0,
+        "taking the target of the most similar training source": baselines.nearest or 0,
         "answering with nothing": baselines.nothing,
     }
     way, score = max(ways.items(), key=lambda item: item[1])

@@ -1,7 +1,6 @@
 """The one way to train: `fit` takes prepared data, and gives a scored model."""
 
 import time
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,64 +9,42 @@ from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import Diverged, Interrupted
 from transformer_cli.results import Environment
 from transformer_cli.system.stopping import Stop
-from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.assessment import assess
+from transformer_cli.training.candidate import Candidate
+from transformer_cli.training.choosing import choose
 from transformer_cli.training.distributed import LostRank, Ranks
-from transformer_cli.training.hardware import Machine, set_up_hardware
+from transformer_cli.training.hardware import set_up_hardware
 from transformer_cli.training.loop import train_member
-from transformer_cli.training.progress import Checkpoint, Job, Observer, all_of
+from transformer_cli.training.progress import Checkpoint, Observer
 from transformer_cli.training.workers import Workers
 
 
 @dataclass(frozen=True)
 class Fitted:
+    kept: int  # which of the candidates it is
     translator: Translator  # the model, with its `result`
     checkpoints: list[Checkpoint]  # each member's last, from which it could be trained further
     environment: Environment
 
 
-def fit(
-    data: TrainingData,
-    machine: Machine,
-    starts: Sequence[Checkpoint | None],
-    observer: Observer,
-    stop: Stop,
-    workers: Workers,
-) -> Fitted:
-    """`starts` has where each member begins. A lone model is an ensemble of one."""
-    so_far = [start.progress for start in starts if start]
-    steps = [start.progress.step if start else 0 for start in starts]
-    observer.started(machine.environment, machine.parameters, steps)
-    began = time.perf_counter() - max((progress.seconds for progress in so_far), default=0)
-
-    precision = machine.environment.precision
-    jobs = [Job(data, member, precision, start) for member, start in enumerate(starts)]
-    checkpoints = _train_members(jobs, machine.ranks, observer, stop, workers)
-    translator = assess(data, machine, checkpoints, seconds=time.perf_counter() - began)
-    return Fitted(translator, checkpoints, machine.environment)
-
-
-def _train_members(
-    jobs: Sequence[Job], ranks: Ranks, observer: Observer, stop: Stop, workers: Workers
-) -> list[Checkpoint]:
-    """This process takes jobs from the front of the queue, and any workers from its back."""
-    queue = deque(jobs)
-    job: Job | None = queue.popleft()
-    done: dict[int, Checkpoint] = {}
+def fit(candidates: Sequence[Candidate], stop: Stop, workers: Workers) -> Fitted:
+    """Trains the first candidate, and any others that it takes to find the best."""
+    first, ranks = candidates[0], candidates[0].ranks
+    began = time.perf_counter()
     try:
-        with workers.helping(queue, ranks.device.type, observer, stop):
-            while job:
-                ranks.from_leader(job)  # torchrun's other ranks wait for it in `follow_leader`
-                # The workers watch too, as their cue to pass on what their own members did.
-                done[job.member] = train_member(job, ranks, all_of(observer, workers), stop)
-                job = workers.job_for_this_process()
+        first.begin()
+        began -= first.seconds_so_far
+        first.train(stop, workers)
+        kept, scores, luck = choose(candidates, stop, workers)
     except Interrupted:
         with suppress(LostRank):
             ranks.disconnect()
         raise
+    finally:
+        workers.close()
     ranks.dismiss()
-    done |= workers.done
-    return [done[member] for member in sorted(done)]
+    translator = assess(kept, scores, luck, seconds=time.perf_counter() - began)
+    return Fitted(candidates.index(kept), translator, kept.checkpoints, kept.environment)
 
 
 def follow_leader(device: str, stop: Stop) -> int:

@@ -1,7 +1,7 @@
 """Threads, precision and memory, chosen or checked against the machine."""
 
 import platform
-from dataclasses import dataclass
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import torch
@@ -22,27 +22,19 @@ BYTES_PER_PARAMETER = 50  # weights, gradients, the optimiser's state, and a cop
 FROZEN_SHARE = 0.2  # of that, for a weight that is only read and cast
 
 
-@dataclass(frozen=True)
-class Machine:
-    """It is ready to train one config."""
-
-    ranks: Ranks
-    environment: Environment
-    parameters: int  # of one member
-
-
-def ready_machine(data: TrainingData, device: str | torch.device) -> Machine:
+def ready_ranks(candidates: Sequence[TrainingData], device: str | torch.device) -> Ranks:
     """A device that is absent, or a model that is too large, is refused here."""
     ranks = Ranks(device)
-    environment = set_up_hardware(data, ranks)
-    parameters = count_parameters(data.config, data.preprocessor, data.lengths)
-    train = data.config.train
-    if train.lora_rank:  # each process holds the frozen weights once
-        check_memory(int(parameters * FROZEN_SHARE * min(train.ensemble_size, cores_for(train))))
-    else:
-        check_memory(parameters * train.ensemble_size)
+    for data in candidates:
+        parameters = count_parameters(data.config, data.preprocessor, data.lengths)
+        train = data.config.train
+        if train.lora_rank:  # each process holds the frozen weights once
+            processes = min(train.ensemble_size, cores_for(train))
+            check_memory(int(parameters * FROZEN_SHARE * processes))
+        else:
+            check_memory(parameters * train.ensemble_size)
     ranks.connect()
-    return Machine(ranks, environment, parameters)
+    return ranks
 
 
 def set_up_hardware(data: TrainingData, ranks: Ranks) -> Environment:

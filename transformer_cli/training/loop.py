@@ -30,15 +30,18 @@ def train_member(job: Job, ranks: Ranks, observer: Observer, stop: Stop) -> Chec
     if trainer.lost_tricks and job.member == 0:  # the members are alike in this
         observer.note(without_tricks(trainer.lost_tricks))
     observer.member_started(job.member, progress)
-    return Loop(trainer, progress, observer).run()
+    return Loop(trainer, progress, observer, job.until).run()
 
 
 class Loop:
     """Under torchrun every rank runs one, and only the leader validates."""
 
-    def __init__(self, trainer: Trainer, progress: Progress, observer: Observer) -> None:
+    def __init__(
+        self, trainer: Trainer, progress: Progress, observer: Observer, until: int | None = None
+    ) -> None:
         self.trainer, self.progress, self.observer = trainer, progress, observer
         self.data, self.train, self.ranks = trainer.data, trainer.train, trainer.ranks
+        self.last_step = until or self.data.steps
         self.validator = Validator(trainer)
         self.loss_sum = torch.tensor(progress.loss_sum, dtype=torch.float64).to(self.ranks.device)
         self.clock_zero = time.perf_counter() - progress.seconds
@@ -65,7 +68,7 @@ class Loop:
 
     def _is_over(self) -> bool:
         is_out_of_patience = 0 < self.train.patience <= self.progress.stale_validations
-        return is_out_of_patience or self.progress.step >= self.data.steps
+        return is_out_of_patience or self.progress.step >= self.last_step
 
     def _count_step(self, loss: torch.Tensor, tokens: int) -> None:
         self.progress.step += 1

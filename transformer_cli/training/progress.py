@@ -46,7 +46,7 @@ class Checkpoint:
 
     @property
     def kept_weights(self) -> "dict[str, Tensor]":
-        return self._group("best") or self.latest_weights
+        return (self.progress.kept_scores and self._group("best")) or self.latest_weights
 
     def copy(self) -> "Checkpoint":
         """A trainer's checkpoint is a view of its live state. This one stays as it is."""
@@ -75,12 +75,19 @@ class Job:
     member: int
     precision: str
     start: Checkpoint | None = None  # None for fresh weights
+    until: int | None = None  # a step at which to pause
 
 
 class Observer:
     """Training prints and writes nothing itself. It tells a subclass of this what happens."""
 
     def storing_in(self, folder: Path) -> None: ...
+    def trying(self, rival: TrainingData) -> None:
+        """What follows is of another candidate."""
+
+    def replaced_by(self, rival: TrainingData, first_member: Progress) -> None:
+        """The folder now holds that candidate."""
+
     def started(self, environment: Environment, parameters: int, steps: Sequence[int]) -> None:
         """`steps` has how many each member has made so far."""
 

@@ -40,6 +40,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # a fault in a job shows when the main process takes it over
         )
+        self.is_ready = False  # for a job, once it has imported torch
         self.job: Job | None = None
         self.silence = 0.0  # seconds
 
@@ -65,22 +66,21 @@ class Workers(Observer):
     def helping(
         self, queue: deque[Job], device: str, observer: Observer, stop: Stop
     ) -> Iterator[None]:
+        """They stay for the next call, since starting takes longer than many a job."""
         self._queue, self._observer, self._stop = queue, observer, stop
-        self._last_look = time.monotonic()
+        self._last_look, self.done = time.monotonic(), {}
         if device != "cpu":
             self.close()  # one process keeps a GPU busy, and each further one would take its memory
+        if not self._listeners:
+            self._start_listening()
         for worker in self._working:
-            self._listeners.append(
-                threading.Thread(target=self._listen, args=[worker], daemon=True)
-            )
-            self._listeners[-1].start()
+            if worker.is_ready:
+                self._give_next_job(worker)
         try:
             yield
         except Interrupted:
             self._let_them_save()
             raise
-        finally:
-            self.close()
 
     def stepped(self, tokens: int, loss: float | None) -> None:
         self._pass_on_news()
@@ -106,6 +106,12 @@ class Workers(Observer):
         for worker in self._started:
             with suppress(OSError), worker.process:  # closes its pipes, and waits for it
                 pass
+
+    def _start_listening(self) -> None:
+        for worker in self._working:
+            listener = threading.Thread(target=self._listen, args=[worker], daemon=True)
+            listener.start()
+            self._listeners.append(listener)
 
     def _listen(self, worker: Worker) -> None:
         assert worker.process.stdout
@@ -136,6 +142,7 @@ class Workers(Observer):
             member, last = arguments
             self.done[member] = last
         if event in ("ready", "done"):
+            worker.is_ready = True
             self._give_next_job(worker)
         elif event == "ended":
             self._give_up(worker, f"ended with status {worker.process.wait()}")

@@ -26,7 +26,7 @@ def note_dropped(data: TrainingData) -> None:
 
 
 def show_dry_run(report: DryRun) -> None:
-    show(facts([*_about_pairs(report), *_about_tokens(report)]))
+    show(facts([*_about_pairs(report), *_about_candidates(report), *_about_tokens(report)]))
     if report.chosen:
         choices = table("auto chose", "because")
         choices.columns[0].no_wrap = True
@@ -62,6 +62,13 @@ def _about_pairs(report: DryRun) -> list[tuple[str, str]]:
     if report.seen_in_training is None:
         return [*rows, ("seen in training", "unknown, since the parent's data is not at hand")]
     return [*rows, ("seen in training", f"{report.seen_in_training:,} of the validation sources")]
+
+
+def _about_candidates(report: DryRun) -> list[tuple[str, str]]:
+    if len(report.candidates) < 2:
+        return []
+    first, *rivals = report.candidates
+    return [("candidates", f"{first}, as below; if that falls short, {', '.join(rivals)}")]
 
 
 def _about_tokens(report: DryRun) -> list[tuple[str, str]]:

@@ -59,6 +59,9 @@ def _overall(evaluation: Evaluation) -> list[tuple[str, str]]:
     rows = [
         ("exact match", f"{percent(evaluation.exact_match)}  {interval_text(evaluation.interval)}")
     ]
+    if evaluation.winners_luck:
+        luck = f"{100 * evaluation.winners_luck:.1f} points"
+        rows.append(("", f"about {luck} too high, since these examples chose the candidate"))
     if baselines := baselines_text(evaluation.baselines):
         rows.append(("no model", baselines))
     if evaluation.rows != evaluation.examples:

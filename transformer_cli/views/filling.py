@@ -8,7 +8,7 @@ from transformer_cli.runs.filling import AnswerColumn, FillSummary
 from transformer_cli.views.console import counted, facts, percent, show, show_commands, visible
 from transformer_cli.views.decoding import show_table_summary
 from transformer_cli.views.scores import interval_text
-from transformer_cli.views.training import show_suspects
+from transformer_cli.views.training import candidates_table, show_suspects
 
 
 def show_filled(summary: FillSummary, blank: str | None, options: Sequence[str]) -> None:
@@ -20,6 +20,8 @@ def show_filled(summary: FillSummary, blank: str | None, options: Sequence[str])
             ("exact match", _score(column)),
         ]
         show("", facts(rows))
+        if len(column.candidates) > 1:
+            show("", candidates_table(column.candidates))
         if column.suspects:
             show("")
             show_suspects(column.suspects, blank)

@@ -13,7 +13,7 @@ from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.progress import Observer, Progress
 from transformer_cli.views.console import counted, note, percent
 from transformer_cli.views.scores import SCORE_NAMES, score_text
-from transformer_cli.views.tensorboard import EventWriter, has_events
+from transformer_cli.views.tensorboard import EventWriter, drop_events, has_events
 
 
 class ProgressView(Observer):
@@ -22,6 +22,7 @@ class ProgressView(Observer):
     def __init__(self, data: TrainingData, tensorboard: bool = False) -> None:
         self._data, self._tensorboard = data, tensorboard
         self._members = data.config.train.ensemble_size
+        self._is_rival = False
         self._folder: Path | None = None
         self._bar: tqdm[Never] | None = None
         self._events: EventWriter | None = None
@@ -30,8 +31,21 @@ class ProgressView(Observer):
     def storing_in(self, folder: Path) -> None:
         self._folder = folder
 
+    def trying(self, rival: TrainingData) -> None:
+        """A rival gets only a bar. The summary tells how it did."""
+        self.close()
+        self._data, self._members, self._is_rival = rival, rival.config.train.ensemble_size, True
+
+    def replaced_by(self, rival: TrainingData, first_member: Progress) -> None:
+        self.close()
+        if self._folder and has_events(self._folder):
+            drop_events(self._folder)
+            EventWriter(self._folder, rival.validation_of(0), first_member.metrics).close()
+
     def started(self, environment: Environment, parameters: int, steps: Sequence[int]) -> None:
         what = f"Training {self._folder or 'in memory'}"
+        if self._is_rival:
+            what = f"Trying {self._data.candidate} too"
         if any(steps):
             what = f"Resuming {self._folder} after step {max(steps):,}"
         members = f"{self._members} members of " if self._members > 1 else ""
@@ -48,10 +62,11 @@ class ProgressView(Observer):
             dynamic_ncols=True,
             disable=None,
         )
-        self._since = time.perf_counter()
+        self._tokens, self._since = 0, time.perf_counter()
 
     def member_started(self, member: int, progress: Progress) -> None:
-        if member == 0 and self._folder and (self._tensorboard or has_events(self._folder)):
+        is_shown = member == 0 and not self._is_rival
+        if is_shown and self._folder and (self._tensorboard or has_events(self._folder)):
             self._events = EventWriter(self._folder, self._data.validation_of(0), progress.metrics)
 
     def stepped(self, tokens: int, loss: float | None) -> None:
@@ -63,6 +78,8 @@ class ProgressView(Observer):
             self._bar.update()
 
     def validated(self, member: int, row: MetricsRow, outputs: Sequence[str]) -> None:
+        if self._is_rival:
+            return
         best_by, steps = self._data.config.train.best_by, self._data.steps
         name = best_by if best_by in ("bleu", "wer", "cer") else "chrf"
         who = f"member {member}, " if self._members > 1 else ""

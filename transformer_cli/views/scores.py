@@ -15,6 +15,7 @@ SCORE_NAMES = {
 BASELINE_NAMES = {
     "unchanged": "left unchanged",
     "lookup": "looked up in training",
+    "nearest": "as the most similar row",
     "nothing": "left empty",
 }
 

@@ -2,6 +2,7 @@
 
 import html
 import json
+import shutil
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +27,10 @@ def check_can_write_events() -> None:
 
 def has_events(run: Path) -> bool:
     return bool((run / FOLDER).is_dir() and find_spec("tensorboard"))
+
+
+def drop_events(run: Path) -> None:
+    shutil.rmtree(run / FOLDER)
 
 
 class EventWriter:

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.table import Table
 from rich.text import Text
 
 from transformer_cli.data.examples import Example
 from transformer_cli.decoding.translator import Translator
 from transformer_cli.errors import command_line
 from transformer_cli.evaluation.baselines import interval
-from transformer_cli.results import Baselines, Result, Scores
+from transformer_cli.results import Baselines, CandidateScore, Result, Scores
 from transformer_cli.runs.folder import LENGTH_KEYS, Run
 from transformer_cli.views.console import (
     as_columns,
     counted,
     facts,
+    note,
     percent,
     show,
     show_commands,
@@ -26,6 +28,8 @@ from transformer_cli.views.scores import SCORE_NAMES, baselines_text, interval_t
 
 if TYPE_CHECKING:
     from transformer_cli.evaluation.suspects import Suspect
+
+SUGGESTED_MODEL, SUGGESTED_MEGABYTES = "hf:google/flan-t5-small", 310
 
 
 def summary_record(
@@ -66,6 +70,9 @@ def show_summary(run: Run, result: Result) -> None:
     rows += _exact_match(
         "exact match", result.scores, result.validation_examples, what, result.baselines
     )
+    if result.winners_luck:
+        luck = f"{100 * result.winners_luck:.1f} points"
+        rows.append(("", f"after taking off {luck}, since they also chose the candidate"))
     for name in result.telling_scores:
         if name != "exact_match":
             rows.append((SCORE_NAMES[name], score_text(name, getattr(result.scores, name))))
@@ -81,6 +88,25 @@ def show_summary(run: Run, result: Result) -> None:
             ("seen in training", _seen(result.seen_in_training, result.validation_examples))
         )
     show("", facts(rows), "")
+    if len(result.candidates) > 1:
+        show(candidates_table(result.candidates), "")
+
+
+def candidates_table(candidates: Sequence[CandidateScore]) -> Table:
+    rows = table("candidate", "exact match", "loss", "", numbers=["exact match", "loss"])
+    for tried in candidates:
+        remark = "kept" if tried.kept else "dropped early" if tried.dropped_early else ""
+        score = f"{percent(tried.exact_match)} of {tried.examples:,}"
+        rows.add_row(visible(tried.name), score, f"{tried.loss:.2f}", remark)
+    return rows
+
+
+def suggest_trying(*command: object) -> None:
+    note(
+        "A pretrained model knows words, and may do better. This also tries Flan-T5-small, "
+        f"after a download of {SUGGESTED_MEGABYTES} MB:"
+    )
+    note(f"  {command_line(*command, '--try', SUGGESTED_MODEL)}")
 
 
 def show_suspects(suspects: "Sequence[Suspect]", blank: str | None) -> None:
