@@ -23,6 +23,7 @@ from transformer_cli.text.pairs import as_line
 from transformer_cli.text.preprocessor import Preprocessor
 
 TABLE_SUFFIXES = (".csv", *WORKBOOK_SUFFIXES, *JSON_SUFFIXES)
+MOST_REMEMBERED, LONGEST_REMEMBERED = 50_000, 200  # lines; characters
 
 
 class Answer(NamedTuple):
@@ -35,6 +36,29 @@ class Answer(NamedTuple):
     @property
     def is_to_check(self) -> bool:
         return self.result.is_doubtful if self.result else self.expected is not None
+
+
+class RepeatedLines:
+    """Real columns repeat themselves, so each of the first lines is decoded only once."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._results: dict[str, Decoded | None] = {}  # None while it is being decoded
+
+    def to_decode(self, line: str) -> str:
+        """Empty, which takes no work, for one that has come before."""
+        if line in self._results:
+            return ""
+        if len(self._results) < self._most and len(line) <= LONGEST_REMEMBERED:
+            self._results[line] = None
+        return line
+
+    def result_of(self, line: str, decoded: Decoded) -> Decoded:
+        """Lines come here in the same order, each with what `to_decode` made of it."""
+        if line not in self._results:
+            return decoded
+        first = self._results[line] = self._results[line] or decoded
+        return first
 
 
 def is_table(path: Path, preprocessor: Preprocessor) -> bool:
@@ -106,14 +130,15 @@ class InputTable:
         """Every row in order, a window at a time."""
         table, translator = self.found.table, self.translator
         ahead, behind = tee((row, *self._input_of(row)) for row in table.rows())
-        lines = (line or "" for _, line, _ in ahead)
+        repeats = RepeatedLines(0 if search.temperature else MOST_REMEMBERED)
+        lines = (repeats.to_decode(line or "") for _, line, _ in ahead)
         for results in decode_stream(translator, lines, search, f"{table.path}, row"):
             answers = []
             for result, (row, line, fault) in zip(results, behind, strict=False):
                 if fault:
                     answers.append(Answer(row, _failure(result, fault, translator), failed=True))
                 elif line:
-                    answers.append(Answer(row, result))
+                    answers.append(Answer(row, repeats.result_of(line, result)))
                 else:
                     given, expected = self._given(row), self.expected.get(row.line)
                     answers.append(Answer(row, None, given=given, expected=expected))
