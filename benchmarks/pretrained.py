@@ -1,12 +1,15 @@
 """Pretrained models: do they agree with `transformers`, and what does tuning gain?
 
 python benchmarks/pretrained.py parity google-t5/t5-small     # needs transformers
-python benchmarks/pretrained.py bleu 0 200 1000 29000         # T5-small, tuned on so many pairs
+python benchmarks/pretrained.py bleu test2016 1000            # T5-small, tuned on so many pairs
+python benchmarks/pretrained.py bleu val 0 bf16               # untuned, and decoded in bf16
 
-Both need `transformer-cli fetch multi30k`.
+All need `transformer-cli fetch multi30k`.
 """
 
+import resource
 import sys
+import time
 from pathlib import Path
 
 import sacrebleu
@@ -14,6 +17,7 @@ import torch
 from workers.t5_task import MODEL, PREFIX, lines, training_pairs
 
 from transformer_cli import load, train
+from transformer_cli.api.model import Model
 from transformer_cli.data.batches import make_batch
 from transformer_cli.decoding.options import Search
 from transformer_cli.pretrained.checkpoint import Checkpoint
@@ -56,20 +60,23 @@ def parity(name: str) -> None:
     print(f"{name}: {same} of {SENTENCES} greedy outputs are the same; largest gap {gap:.1e}")
 
 
-def bleu(*counts: str) -> None:
-    """With no setting but the prefix. A run that is already there is only scored."""
-    sources, references = lines("test2016", "en"), lines("test2016", "de")
-    for count in map(int, counts):
-        if count:
-            folder = Path("runs", f"bench-t5-{count}")
-            if not folder.exists():
-                settings = {"task.prefix": PREFIX}
-                train(training_pairs(count), settings, parent=f"hf:{MODEL}", out=folder)
-            results = load(folder).decode(sources, beam=5)
-        else:
-            results = load(f"hf:{MODEL}").decode([PREFIX + text for text in sources], beam=5)
-        score = sacrebleu.corpus_bleu([result.output for result in results], [references]).score
-        print(f"{count:,} pairs: BLEU {score:.2f}", flush=True)
+def tuned(count: int) -> Model:
+    """With no setting but the prefix. A run that is already there is only loaded."""
+    folder = Path("runs", f"bench-t5-{count}")
+    if not folder.exists():
+        train(training_pairs(count), {"task.prefix": PREFIX}, parent=f"hf:{MODEL}", out=folder)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB
+        size = sum(path.stat().st_size for path in folder.rglob("*")) / 1e6
+        print(f"{time.process_time():.0f} s of CPU, a peak of {peak:.2f} GB, {size:.0f} MB on disk")
+    return load(folder)
+
+
+def bleu(split: str, count: str, precision: str = "fp32") -> None:
+    model, prefix = (tuned(int(count)), "") if int(count) else (load(f"hf:{MODEL}"), PREFIX)
+    sources = [prefix + text for text in lines(split, "en")]
+    outputs = [result.output for result in model.decode(sources, beam=5, bf16=precision == "bf16")]
+    score = sacrebleu.corpus_bleu(outputs, [lines(split, "de")]).score
+    print(f"{int(count):,} pairs: BLEU {score:.2f} on {split}")
 
 
 if __name__ == "__main__":

@@ -15,9 +15,19 @@ from t5_task import MARK, MODEL, PAIRS, PREFIX, texts_to_decode, training_pairs,
 from transformers import AutoTokenizer, T5ForConditionalGeneration
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+ATTENTION = {"fp32": "sdpa", "bf16": "eager"}  # the faster on a CPU
 # The best of those tried. `up` multiplies the rate of the B matrices, as LoRA+ does.
 # `wide` keeps the adapters in fp32, which costs a cast of every layer's input.
-BEST = {"rank": 16, "alpha": 64, "rate": 0.003, "up": 1, "batch": 16, "warmup": 4, "wide": False}
+BEST = {
+    "rank": 16,
+    "alpha": 64,
+    "rate": 0.003,
+    "up": 1,
+    "batch": 16,
+    "warmup": 4,
+    "wide": False,
+    "scaled": False,
+}
 
 tokenizer = AutoTokenizer.from_pretrained(MODEL)
 
@@ -41,9 +51,15 @@ def tuned(count: int, precision: str, settings: dict) -> tuple[torch.nn.Module, 
 
     torch.manual_seed(0)
     model = T5ForConditionalGeneration.from_pretrained(
-        MODEL, dropout_rate=0.0, dtype=DTYPES[precision]
+        MODEL, dropout_rate=0.0, dtype=DTYPES[precision], attn_implementation=ATTENTION[precision]
     )
     lora = LoraConfig(r=settings["rank"], lora_alpha=settings["alpha"], target_modules="all-linear")
+    if settings["scaled"]:
+        lora.alpha_pattern = {
+            name: settings["alpha"] * part.weight.float().norm(dim=1).mean().item()
+            for name, part in model.named_modules()
+            if isinstance(part, torch.nn.Linear) and name != "lm_head"
+        }
     model = get_peft_model(model, lora, autocast_adapter_dtype=settings["wide"]).train()
     down, up = ([p for n, p in model.named_parameters() if f"lora_{k}" in n] for k in "AB")
     groups = [{"params": down}, {"params": up, "lr": settings["rate"] * settings["up"]}]

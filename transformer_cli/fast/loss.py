@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from transformer_cli.data.batches import Batch
-from transformer_cli.fast.linear import FrozenLinear
+from transformer_cli.fast.linear import FrozenLinear, linear
 from transformer_cli.fast.sampled_softmax import TokenSample
 from transformer_cli.model.generator import Generator
 from transformer_cli.model.transformer import Transformer
@@ -15,6 +15,7 @@ from transformer_cli.model.transformer import Transformer
 # Logits held at once. On a CPU, few enough to stay in its cache; on a GPU, enough to fill it.
 CPU_LOGITS = 2**20
 GPU_LOGITS = 2**27
+FEWEST_ROWS = 128  # with fewer, the time goes into reading a large vocabulary's table
 
 
 def chunked_loss(
@@ -67,7 +68,7 @@ class _GeneratorLoss(torch.autograd.Function):
         spread: Tensor,  # and besides that for each token
         needs_gradients: bool,
     ) -> Tensor:
-        rows = max(64, (CPU_LOGITS if vectors.is_cpu else GPU_LOGITS) // len(weight))
+        rows = max(FEWEST_ROWS, (CPU_LOGITS if vectors.is_cpu else GPU_LOGITS) // len(weight))
         loss = vectors.new_zeros((), dtype=torch.float32)
         d_vectors = torch.empty_like(vectors)
         d_weight = d_bias = None
@@ -75,7 +76,7 @@ class _GeneratorLoss(torch.autograd.Function):
             d_weight, d_bias = (torch.zeros_like(t, dtype=torch.float32) for t in (weight, bias))
         for start in range(0, len(vectors), rows):
             x, label = vectors[start : start + rows], labels[start : start + rows, None]
-            logits = torch.addmm(bias, x, weight.T).float()
+            logits = linear(x, weight, bias).float()
             credit = confidence * logits.gather(1, label).squeeze(1) + logits @ spread
             highest = logits.amax(dim=1)
             probs = logits.softmax(dim=1)
