@@ -32,7 +32,7 @@ from transformer_cli.text.preprocessor import Preprocessor
 # A batch closes early at either of these, so that long lines and wide beams fit in memory.
 MOST_ATTENTION_CELLS = 2**24
 MOST_HYPOTHESIS_TOKENS = 2**16
-MOST_CPU_KEY_VALUES = 3 * 2**23  # tokens × d_model × layers, which a pretrained model reaches first
+MOST_CPU_KEY_VALUES = 3 * 2**22  # tokens × d_model × layers, which a pretrained model reaches first
 MOST_CPU_HYPOTHESES = 640  # more would leave its caches
 
 

@@ -33,9 +33,9 @@ def _over_cores(
 ) -> list[Result]:
     threads = torch.get_num_threads()
     workers = min(threads, len(batches), MOST_WORKERS)
+    keep_freed_memory()
     if device.type != "cpu" or workers < 2:
         return [work(batch) for batch in batches]
-    keep_freed_memory()
     try:
         with ThreadPoolExecutor(
             workers, initializer=torch.set_num_threads, initargs=(threads // workers,)
