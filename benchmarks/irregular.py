@@ -13,11 +13,8 @@ title, `GmbH` a legal form or `teal` a colour is such knowledge.
 
 from datetime import date, timedelta
 from random import Random
-from typing import TypeVar
 
 from rewrites import STATES, Pair, Rewrite, city, digits, first, host, last, moment, word, words
-
-Item = TypeVar("Item")
 
 TRADES = "Systems,Foods,Logistics,Labs,Partners,Energy,Media,Steel,Health,Motors,Capital,Design"
 BRANDS = "Norvik,Acme,BlueFinch,Orla,TerraPro,Kessler,Mio,Halden & Co,ZENO,Pure Leaf,Vanta,O'Dell"
@@ -53,7 +50,7 @@ def one_of(random: Random, listed: str) -> str:
     return random.choice(listed.split(",")).strip()
 
 
-def weighted(random: Random, *choices: tuple[int, Item]) -> Item:
+def weighted[Item](random: Random, *choices: tuple[int, Item]) -> Item:
     """Each choice comes with its chance, in percent."""
     return random.choices([item for _, item in choices], [chance for chance, _ in choices])[0]
 

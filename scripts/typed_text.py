@@ -69,7 +69,8 @@ def main() -> None:
             for _ in range(200)
         ]
         outputs = decode([frames[n % len(frames)].format(draw) for n, draw in enumerate(draws)])
-        print(f"{name}: {sum(map(str.__contains__, outputs, draws))} of {len(draws)} come through")
+        kept = sum(map(str.__contains__, outputs, draws, strict=True))
+        print(f"{name}: {kept} of {len(draws)} come through")
 
 
 if __name__ == "__main__":

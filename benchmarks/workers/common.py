@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from transformer_cli.config.recipe import read_recipe
 from transformer_cli.tasks.preparing import prepare
@@ -13,8 +12,6 @@ from transformer_cli.training.hardware import set_up_hardware
 from transformer_cli.training.trainer import Trainer
 
 COMMON_MODEL = Path(__file__).parent.parent / "common-model.yaml"
-
-Value = TypeVar("Value")
 
 
 def data_of(config: str | Path, *overrides: str) -> TrainingData:
@@ -26,7 +23,7 @@ def our_trainer(data: TrainingData) -> Trainer:
     return Trainer(data, ranks, set_up_hardware(data, ranks).precision)
 
 
-def timed(work: Callable[[], Value]) -> tuple[float, Value]:
+def timed[Value](work: Callable[[], Value]) -> tuple[float, Value]:
     began = time.perf_counter()
     value = work()
     return time.perf_counter() - began, value

@@ -87,7 +87,9 @@ def main() -> None:
             seconds, outputs = timed(partial(engine, texts, beam))
             figures[name] = min(seconds, figures.get(name, seconds))
             if beam == 1:
-                figures["greedy outputs equal to ours"] = sum(map(str.__eq__, outputs, expected))
+                figures["greedy outputs equal to ours"] = sum(
+                    map(str.__eq__, outputs, expected, strict=True)
+                )
     print(json.dumps(figures))
 
 

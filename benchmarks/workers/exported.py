@@ -50,7 +50,12 @@ def main() -> None:
             measure(f"beam {beam}, run", *PROGRAM, "decode", run, *options)
     figures = {f"{name}, s": statistics.median(values) for name, values in seconds.items()}
     for beam in (1, 5):
-        same = map(bytes.__eq__, outputs[f"beam {beam}, export"], outputs[f"beam {beam}, run"])
+        same = map(
+            bytes.__eq__,
+            outputs[f"beam {beam}, export"],
+            outputs[f"beam {beam}, run"],
+            strict=True,
+        )
         figures[f"beam {beam}, share of outputs equal"] = statistics.mean(same)
     print(json.dumps(figures))
 

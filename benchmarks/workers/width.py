@@ -33,7 +33,9 @@ def write_inputs(folder: Path, times: int) -> None:
         "test.en": lines_of("test2016.en", 200 * times),
         "test.de": lines_of("test2016.de", 200 * times),
         "pairs.tsv": map(
-            "{}\t{}".format, *(lines_of(f"train.{side}", 2900 * times) for side in ("en", "de"))
+            "{}\t{}".format,
+            *(lines_of(f"train.{side}", 2900 * times) for side in ("en", "de")),
+            strict=True,
         ),
         "phones.tsv": [f"{n}\t({n[:3]}) {n[3:6]}-{n[6:]}" for n in numbers[:20]],
         "phones.txt": numbers,

@@ -30,7 +30,7 @@ from transformer_cli.training.loss import summed_loss
 def random_batch(count, longest):
     random = Random(0)
     sides = [random.choices(range(4, 12), k=random.randint(1, longest)) for _ in range(2 * count)]
-    return make_batch([*map(Pair, sides[::2], sides[1::2])], CPU)
+    return make_batch([*map(Pair, sides[::2], sides[1::2], strict=True)], CPU)
 
 
 def assert_same_loss_and_gradients(one, other, models):

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 def load(
     model: Place = "copy",
-    device: "str | torch.device" = "auto",
+    device: str | torch.device = "auto",
     step: int | None = None,
     member: int | None = None,
 ) -> Model:
@@ -62,7 +62,7 @@ def train(
     out: Place | None = None,
     parent: Place | Model | None = None,
     try_models: Place | Iterable[Place] = (),
-    device: "str | torch.device" = "auto",
+    device: str | torch.device = "auto",
     progress: bool = False,
 ) -> Model:
     """Trains on a list of pairs or a frame, or by a config: a path, a shipped name or a dict.
@@ -102,7 +102,7 @@ def fill(
     sheet: str | int | None = None,
     parent: Place | Model | None = None,
     try_models: Place | Iterable[Place] = (),
-    device: "str | torch.device" = "auto",
+    device: str | torch.device = "auto",
     progress: bool = False,
 ) -> FillSummary:
     """Learns from the rows of a file that have an answer, and writes it with all rows answered."""
@@ -134,7 +134,7 @@ def make_model(
     *,
     learned_positions: int = 512,
     **settings: object,
-) -> "Transformer":
+) -> Transformer:
     """The tutorials' call, for fresh weights. `settings` are other keys of a config's `model`."""
     from transformer_cli.model.building import build_model
     from transformer_cli.training.weights import check_parts
@@ -158,7 +158,7 @@ def make_model(
     return build_model(config, vocabulary, count("learned_positions", learned_positions))
 
 
-def _trained(plan: Plan, device: "str | torch.device", progress: bool) -> Model:
+def _trained(plan: Plan, device: str | torch.device, progress: bool) -> Model:
     for dropped in dropped_pairs(plan.data):
         if dropped.reason != NO_SOURCE:
             warnings.warn(f"Dropped {describe_dropped(dropped)}.", stacklevel=3)

@@ -45,7 +45,7 @@ Names = str | Sequence[str]  # one, or several
 
 
 class Model:
-    def __init__(self, translator: Translator, unsaved: "Unsaved | None" = None) -> None:
+    def __init__(self, translator: Translator, unsaved: Unsaved | None = None) -> None:
         self.translator, self.unsaved = translator, unsaved
 
     def __repr__(self) -> str:
@@ -74,12 +74,12 @@ class Model:
             shutil.copytree(self.run.path, path, dirs_exist_ok=True)
 
     @property
-    def model(self) -> "Transformer":
+    def model(self) -> Transformer:
         """The torch model, or the first of an ensemble."""
         return self.translator.model
 
     @property
-    def device(self) -> "torch.device":
+    def device(self) -> torch.device:
         return self.translator.device
 
     def decode(
@@ -142,7 +142,7 @@ class Model:
             decoded = decode_examples(translator, examples, search)
             return displayed(evaluate(translator, examples, decoded, search, group=True), "scores")
 
-    def score(self, sources: Inputs, references: Iterable[str]) -> "list[Likelihood]":
+    def score(self, sources: Inputs, references: Iterable[str]) -> list[Likelihood]:
         """How likely the model finds each reference, given its source."""
         self._require_weights("`score`")
         from transformer_cli.evaluation.likelihood import score_pairs
@@ -150,7 +150,7 @@ class Model:
         pairs = self._pairs(sources, references)
         return displayed(score_pairs(self.translator, pairs), "likelihoods")
 
-    def suspects(self) -> "list[Suspect]":
+    def suspects(self) -> list[Suspect]:
         """After training with folds: the rows of the training file that look like mistakes."""
         self._require_weights("`suspects`")
         from transformer_cli.evaluation.suspects import stored_suspects
@@ -159,7 +159,7 @@ class Model:
 
     def attention(
         self, text: str, target: str | None = None, *, features: str = "", without_head: Names = ()
-    ) -> "Attention":
+    ) -> Attention:
         """The weights while the decoder reads `target`, or else its own greedy output."""
         self._require_weights("`attention`")
         from transformer_cli.inspection.attention import read_attention
@@ -178,7 +178,7 @@ class Model:
         head: int = 0,
         features: str = "",
         without_head: Names = (),
-    ) -> "Worked":
+    ) -> Worked:
         """One head's arithmetic, from its queries, keys and values to its output."""
         self._require_weights("`worked`")
         from transformer_cli.inspection.attention import read_attention
@@ -194,7 +194,7 @@ class Model:
 
     def trace(
         self, text: str, *, features: str = "", without_head: Names = (), **options: Any
-    ) -> "Trace | BeamTrace":
+    ) -> Trace | BeamTrace:
         """Each step of greedy search, or of beam search. `options` are those of `decode`."""
         self._require_weights("`trace`")
         from transformer_cli.inspection.beam_trace import trace_beam
@@ -210,7 +210,7 @@ class Model:
 
     def explain(
         self, text: str, target: str | None = None, *, features: str = "", without_head: Names = ()
-    ) -> "Explanation":
+    ) -> Explanation:
         """Which source tokens, layers and heads brought about the output, or else `target`."""
         self._require_weights("`explain`")
         from transformer_cli.inspection.explanation import explain

@@ -38,7 +38,7 @@ def check(plugins: Plugins = None, format: FormatOption = Format.table) -> None:
         raise WorkError(f"{counted(failed, 'part')} broke a rule.")
 
 
-def _show_verdict(verdict: "Verdict") -> None:
+def _show_verdict(verdict: Verdict) -> None:
     rows = Table.grid(padding=(0, 1))
     rows.add_column(no_wrap=True)
     rows.add_column(overflow="fold")

@@ -145,7 +145,7 @@ def _write_outputs(path: Path, examples: Sequence[Example], decoded: Sequence[De
         return json_line(record).encode()
 
     with writing_output(path, note) as stream:
-        stream.writelines(map(line, examples, decoded))
+        stream.writelines(map(line, examples, decoded, strict=True))
 
 
 def _lengths(text: str) -> list[int]:

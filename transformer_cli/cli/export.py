@@ -55,7 +55,7 @@ def export(
     show_commands("\nNext, try:", [command_line("decode", to, *chosen.run.plugin_options)])
 
 
-def _show_export(export: "Export") -> None:
+def _show_export(export: Export) -> None:
     rows = [
         ("folder", export.folder),
         ("size", f"{export.bytes / 1e6:.1f} MB, {export.precision}"),

@@ -94,7 +94,7 @@ class Split(Layout):
     file: str | None = None
     source: str | None = None
     target: str | tuple[str, ...] | None = None
-    files: "tuple[Split, ...] | None" = None
+    files: tuple[Split, ...] | None = None
 
     @model_validator(mode="after")
     def _names_its_files(self) -> Self:

@@ -1,7 +1,7 @@
 """Settings are a config as flat dotted keys, which are easy to stack, compare and store."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -11,7 +11,6 @@ from transformer_cli.config.schema import DATA_KEYS, Config, TaskConfig, task_sc
 from transformer_cli.errors import InputError
 
 Settings = dict[str, Any]
-SectionType = TypeVar("SectionType", bound=BaseModel)
 
 
 def config_from(settings: Settings, name: str) -> Config:
@@ -90,7 +89,9 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{name}", value
 
 
-def _checked(schema: type[SectionType], tree: Settings, section: str, name: str) -> SectionType:
+def _checked[SectionType: BaseModel](
+    schema: type[SectionType], tree: Settings, section: str, name: str
+) -> SectionType:
     try:
         return schema.model_validate(tree)
     except ValidationError as error:

@@ -59,7 +59,7 @@ def _download(address: str, file: File) -> bytes:
                 content += block
                 bar.update(len(block))
             broke_off = bool(response.length) and len(content) <= LARGEST_FILE
-    except (IncompleteRead, ConnectionResetError):
+    except IncompleteRead, ConnectionResetError:
         broke_off = True
     except (OSError, HTTPException, ValueError) as error:
         cause = error.reason if type(error) is URLError else describe(error)

@@ -19,7 +19,7 @@ class Hypothesis(NamedTuple):
     finished: bool  # False if the length limit came before </s>
 
     @classmethod
-    def of(cls, ids: list[int], logprob: float) -> "Hypothesis":
+    def of(cls, ids: list[int], logprob: float) -> Hypothesis:
         finished = ids[-1] == END
         return cls(ids[:-1] if finished else ids, logprob, finished)
 
@@ -65,11 +65,11 @@ class Backend(ABC):
         """An InputError if it cannot search in that way."""
 
     @abstractmethod
-    def models(self, needed_for: str) -> "list[Transformer]":
+    def models(self, needed_for: str) -> list[Transformer]:
         """Each member of the ensemble, or an InputError if it has no torch models."""
 
     @abstractmethod
-    def of_member(self, index: int) -> "Backend":
+    def of_member(self, index: int) -> Backend:
         """With that member of the ensemble alone."""
 
     def lost_tricks(self) -> list[str]:

@@ -125,7 +125,7 @@ def _outputs(
     """The extensions that end, each with its sentence."""
     ids = torch.cat([prefixes[best.parents[ends], 1:], best.tokens[ends].unsqueeze(1)], dim=1)
     owners = sentences.unsqueeze(1).expand_as(ends)[ends]
-    outputs = map(Hypothesis.of, ids.tolist(), best.totals[ends].tolist())
+    outputs = map(Hypothesis.of, ids.tolist(), best.totals[ends].tolist(), strict=True)
     return list(zip(owners.tolist(), outputs, strict=True))
 
 

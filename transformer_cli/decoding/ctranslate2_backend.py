@@ -41,7 +41,7 @@ class CTranslate2Backend(Backend):
     works_in_background = True
 
     def __init__(
-        self, run: "Run", preprocessor: Preprocessor, device: str, needs_logprobs: bool = True
+        self, run: Run, preprocessor: Preprocessor, device: str, needs_logprobs: bool = True
     ) -> None:
         check_installed()
         self._run, self._target, self._needs_logprobs = run, preprocessor.target, needs_logprobs
@@ -148,7 +148,7 @@ def _penalty(search: Search) -> float:
     return search.penalty if search.beam > 1 else 0.0
 
 
-def _load_engine(run: "Run", device: str) -> Any:
+def _load_engine(run: Run, device: str) -> Any:
     import ctranslate2
 
     place = re.fullmatch(r"(auto|cpu|cuda)(?::([0-9]{1,4}))?", device)

@@ -49,7 +49,7 @@ class TorchBackend(Backend):
     def models(self, needed_for: str) -> list[Transformer]:
         return self._models
 
-    def of_member(self, index: int) -> "TorchBackend":
+    def of_member(self, index: int) -> TorchBackend:
         alone = copy(self)
         alone._models = self._models[index : index + 1] or self._models
         return alone

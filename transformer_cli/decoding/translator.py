@@ -77,12 +77,12 @@ class Translator:
         return self.result.calibration if self.result else None
 
     @property
-    def model(self) -> "Transformer":
+    def model(self) -> Transformer:
         """The torch model, or the first of an ensemble."""
         return self.backend.models("Looking inside the model")[0]
 
     @property
-    def device(self) -> "torch.device":
+    def device(self) -> torch.device:
         return next(self.model.parameters()).device
 
     @property
@@ -168,7 +168,7 @@ class Translator:
     ) -> Decoded:
         """`found` has the outputs for each of the line's sentences."""
         if search.n_best:
-            found = list(map(self._with_distinct_texts, found, line.sources))
+            found = list(map(self._with_distinct_texts, found, line.sources, strict=True))
         outputs = [self._output(line, choice, search) for choice in _best_choices(found, search)]
         longest = max((len(source.ids) for source in line.sources), default=0)
         start_markers = 1 if self.preprocessor.copies else 0  # a pointer's source begins with <s>
@@ -178,7 +178,7 @@ class Translator:
         knows_only_lengths = self.is_trained and not self.preprocessor.profiles
         if knows_only_lengths and length >= self.trained_lengths.stop:
             unusual.append("it is longer than the training sources")
-        if not all(map(self._is_all_text, best, line.sources)):
+        if not all(map(self._is_all_text, best, line.sources, strict=True)):
             unusual.append("the model wrote a token that stands for no text, which was left out")
         unusual += self.preprocessor.lost_text(line, outputs[0].output)
         if len(best) == 1 and not unusual:  # the targets' profile is not of several joined
@@ -218,7 +218,9 @@ class Translator:
 
     def _output(self, line: Line, choice: Sequence[Hypothesis], search: Search) -> Output:
         """`choice` has one hypothesis for each sentence."""
-        texts = map(self.preprocessor.decode, (part.ids for part in choice), line.sources)
+        texts = map(
+            self.preprocessor.decode, (part.ids for part in choice), line.sources, strict=True
+        )
         return Output(
             output=line.segments.joined(list(texts)),
             logprob=sum((part.logprob for part in choice), 0.0),

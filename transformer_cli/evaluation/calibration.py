@@ -74,8 +74,8 @@ def fit_calibration(outcomes: Sequence[Outcome]) -> Calibration:
 
 
 def _fit_curve(
-    inputs: "ndarray", bonuses: "ndarray", is_right: "ndarray", ceiling: float
-) -> tuple["ndarray", float]:
+    inputs: ndarray, bonuses: ndarray, is_right: ndarray, ceiling: float
+) -> tuple[ndarray, float]:
     """Logistic regression, by Newton's method. Gives the weights and their log-posterior."""
     import numpy
 

@@ -65,7 +65,7 @@ class Metrics:
         outputs = [canonical(result.output) for result in results]
         wanted = [[canonical(text) for text in choices] for choices in references]
         ways: dict[str, Callable[[], float]] = {
-            "exact_match": lambda: sum(map(is_exact, results, wanted)) / len(results),
+            "exact_match": lambda: sum(map(is_exact, results, wanted, strict=True)) / len(results),
             "bleu": lambda: self.sacrebleu["bleu"].corpus_score(outputs, streams(wanted)).score,
             "chrf": lambda: self.sacrebleu["chrf"].corpus_score(outputs, streams(wanted)).score,
             "wer": lambda: _error_rate(outputs, wanted, str.split),

@@ -52,7 +52,10 @@ def _test(
     """For each score, how much `other` gains, and the p-value."""
     from sacrebleu.significance import PairedTest
 
-    was_right, is_right = map(is_exact, baseline, references), map(is_exact, other, references)
+    was_right, is_right = (
+        map(is_exact, baseline, references, strict=True),
+        map(is_exact, other, references, strict=True),
+    )
     changes = [now - before for before, now in zip(was_right, is_right, strict=True)]
     gained, lost = changes.count(1), changes.count(-1)
     results = {"exact_match": (float(gained - lost), mcnemar(gained, lost))}

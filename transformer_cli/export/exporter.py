@@ -96,7 +96,7 @@ def _check_agreement(expected: Sequence[Hypothesis], found: Sequence[Hypothesis]
         is_close = math.isclose(ours.logprob, theirs.logprob, rel_tol=1e-3, abs_tol=1e-3)
         return ours.ids == theirs.ids and is_close
 
-    agreeing = sum(map(agree, expected, found))
+    agreeing = sum(map(agree, expected, found, strict=True))
     if agreeing < LEAST_AGREEMENT * len(expected):
         raise WorkError(
             f"CTranslate2 agrees with the run on only {agreeing} of {len(expected)} sentences, "

@@ -7,7 +7,6 @@ better with a batch each: torch releases Python's lock while it computes.
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import TypeVar
 
 import torch
 
@@ -15,11 +14,10 @@ from transformer_cli.system.machine import keep_freed_memory
 
 MOST_WORKERS = 4  # more would mostly wait for that lock
 
-Result = TypeVar("Result")
 Indices = list[int]  # of the items in one batch
 
 
-def map_batches(
+def map_batches[Result](
     work: Callable[[Indices], list[Result]], batches: Sequence[Indices], device: torch.device
 ) -> list[Result]:
     """`work` gives a result for each item of a batch. They come back in the items' own order."""
@@ -28,7 +26,7 @@ def map_batches(
     return [by_index[index] for index in sorted(by_index)]
 
 
-def _over_cores(
+def _over_cores[Result](
     work: Callable[[Indices], Result], batches: Sequence[Indices], device: torch.device
 ) -> list[Result]:
     threads = torch.get_num_threads()

@@ -141,7 +141,7 @@ def _predictions_by_layer(
             log_probs = model(*batch.inputs)[0, :, END:]  # a search never writes <pad> or <s>
         best = log_probs.max(dim=1)
         tokens = translator.preprocessor.target_names((best.indices + END).tolist(), reading.source)
-        predictions.append(list(map(Prediction, tokens, best.values.exp().tolist())))
+        predictions.append(list(map(Prediction, tokens, best.values.exp().tolist(), strict=True)))
     return predictions
 
 

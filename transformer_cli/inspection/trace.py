@@ -71,7 +71,7 @@ class _RecordingStepper(Stepper):
             input=self.preprocessor.target_names(prefixes[0].tolist(), self.source),
             mask=["".join(map(str, row)) for row in mask],
             shapes=shapes,
-            candidates=list(map(Prediction, tokens, probabilities.tolist())),
+            candidates=list(map(Prediction, tokens, probabilities.tolist(), strict=True)),
             chosen=tokens[0],
         )
         self.steps.append(step)

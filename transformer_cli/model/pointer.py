@@ -18,7 +18,7 @@ can be copied all the same. text/copying.py hands those out.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -234,12 +234,9 @@ def _chances_of_having_written(tgt: Tensor, writing: Writing, state: PointerStat
     return torch.cat([first, later], dim=1)
 
 
-def _by_token(*tensors: Tensor) -> "zip[tuple[Tensor, ...]]":
+def _by_token(*tensors: Tensor) -> zip[tuple[Tensor, ...]]:
     return zip(*(tensor.unbind(dim=1) for tensor in tensors), strict=True)
 
 
-Parts = TypeVar("Parts", Source, Writing)
-
-
-def _rows_of(parts: Parts, rows: Tensor) -> Parts:
+def _rows_of[Parts: (Source, Writing)](parts: Parts, rows: Tensor) -> Parts:
     return type(parts)(*(part.index_select(0, rows) for part in parts))

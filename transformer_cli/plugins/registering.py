@@ -6,13 +6,11 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from transformer_cli.errors import InputError, excerpt
 from transformer_cli.provenance import registry
 from transformer_cli.tasks.puzzles import PUZZLES, Puzzle
-
-Part = TypeVar("Part", bound=Callable[..., Any])
 
 
 def load_plugins(paths: Sequence[Path]) -> None:
@@ -38,19 +36,19 @@ def _run_file(path: Path) -> None:
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
 
 
-def register_task(name: str) -> Callable[[Part], Part]:
+def register_task[Part: Callable[..., Any]](name: str) -> Callable[[Part], Part]:
     """Makes a subclass of `Puzzle` the task `task.name=NAME`."""
     return _registering("task.name", name, PUZZLES, Puzzle)
 
 
-def register_positions(name: str) -> Callable[[Part], Part]:
+def register_positions[Part: Callable[..., Any]](name: str) -> Callable[[Part], Part]:
     """Makes a subclass of `Positions` the scheme `model.positions=NAME`."""
     from transformer_cli.model.positions import SCHEMES, Positions
 
     return _registering("model.positions", name, SCHEMES, Positions)
 
 
-def register_attention(name: str) -> Callable[[Part], Part]:
+def register_attention[Part: Callable[..., Any]](name: str) -> Callable[[Part], Part]:
     """Makes a function (query, key, value, mask) → (output, weights) `model.attention=NAME`."""
     from transformer_cli.model.attention import ATTENTIONS
 
@@ -79,7 +77,7 @@ class UsersAttention:
         return result
 
 
-def _registering(
+def _registering[Part: Callable[..., Any]](
     key: str, name: str, table: dict[str, Any], base: type | None
 ) -> Callable[[Part], Part]:
     if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):

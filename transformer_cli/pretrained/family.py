@@ -46,7 +46,7 @@ class Family(ABC):
         """The source's and the target's."""
 
     @abstractmethod
-    def renamed(self, theirs: Tensors) -> dict[str, "Tensor"]:
+    def renamed(self, theirs: Tensors) -> dict[str, Tensor]:
         """Their tensors as ours, by our names. The tables' rows are still in their order."""
 
     def one_of(self, key: str, choices: Mapping[Any, Any]) -> Any:

@@ -41,7 +41,7 @@ class Files:
         content = self.read(file)
         try:
             return {**json.loads(content)}
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             raise self.damaged(file) from None
 
     @contextmanager
@@ -68,7 +68,7 @@ def is_pretrained(name: str) -> bool:
     try:
         has_files = any((folder / file).is_file() for file in TELLING_FILES)
         is_model_folder = has_files and not any((folder / file).exists() for file in OUR_FILES)
-    except (OSError, ValueError):  # a sentence in a model's place may be too long for a path
+    except OSError, ValueError:  # a sentence in a model's place may be too long for a path
         is_model_folder = False
     return name.startswith(PREFIX) or is_model_folder
 

@@ -62,7 +62,7 @@ class Marian(Family):
         source, target = self.files.read("source.spm"), self.files.read("target.spm")
         return Side(source, tokens, reserved), Side(target, tokens, reserved)
 
-    def renamed(self, theirs: Tensors) -> dict[str, "Tensor"]:
+    def renamed(self, theirs: Tensors) -> dict[str, Tensor]:
         # Marian's position waves are all the sines and then all the cosines, where ours alternate.
         # The order of a vector's numbers means nothing, so every tensor is put in ours.
         half = self.stated["d_model"] // 2

@@ -87,7 +87,7 @@ class T5(Family):
         side = Side(model, tokens[:size], [*(self.stated[role] for role in roles), UNKNOWN_ROW])
         return side, side
 
-    def renamed(self, theirs: Tensors) -> dict[str, "Tensor"]:
+    def renamed(self, theirs: Tensors) -> dict[str, Tensor]:
         # We multiply token vectors by √d_model, and T5 does not. Where the output layer shares
         # the table, T5 divides its logits by just that.
         table = theirs["shared.weight"] / math.sqrt(self.stated["d_model"])

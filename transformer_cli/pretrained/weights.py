@@ -76,7 +76,7 @@ def _read_tensors(checkpoint: Checkpoint, path: Path) -> dict[str, Tensor]:
         return {name: tensor.float() for name, tensor in tensors.items()}
     except pickle.UnpicklingError:
         raise checkpoint.files.damaged(path.name, "it holds something other than tensors") from None
-    except (SafetensorError, AttributeError, EOFError, LookupError, OSError, RuntimeError):
+    except SafetensorError, AttributeError, EOFError, LookupError, OSError, RuntimeError:
         raise checkpoint.files.damaged(path.name) from None
 
 

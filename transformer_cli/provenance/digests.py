@@ -16,6 +16,7 @@ def _outline(node: Any) -> Any:
     if not isinstance(node, ast.AST):
         return node
     fields = [(name, _outline(value)) for name, value in ast.iter_fields(node)]
+    fields = [field for field in fields if field != ("is_lazy", 0)]  # since Python 3.15
     return type(node).__name__, [field for field in fields if field[1] not in (None, [])]
 
 

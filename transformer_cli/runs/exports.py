@@ -23,7 +23,7 @@ def open_export(path: Path) -> Run:
     try:
         record = parse_record(manifest["record"], path / MANIFEST)
         settings = with_paths(manifest["settings"], partial(anchor_path, folder=path))
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         raise InputError(f"{path / MANIFEST} is damaged. Export the run again.") from None
     return Run(path, path, config_from(settings, str(path)), record)
 

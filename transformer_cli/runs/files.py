@@ -72,7 +72,7 @@ def parse_record(content: Any, path: Path) -> Record:
         version = int(content["format_version"])
         if version <= FORMAT_VERSION:
             return Record.model_validate(current_record(content, str(path.parent.resolve())))
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is damaged, or another program wrote it.") from None
     raise InputError(
         f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
@@ -102,7 +102,7 @@ def read_vocabulary(folder: Path, digest: str) -> Preprocessor:
     try:
         kind = PretrainedPreprocessor if "pretrained" in stored else Preprocessor
         preprocessor = kind.from_stored(current_vocabulary(stored))
-    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError):
+    except ValueError, KeyError, TypeError, AttributeError, RuntimeError:
         raise InputError(f"{path} is damaged.") from None
     if _vocabulary_digest(stored, preprocessor) != digest:
         raise InputError(f"{path} was edited, or belongs to another run.")

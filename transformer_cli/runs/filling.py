@@ -53,7 +53,7 @@ class AnswerColumn:
     held_out: int  # the answers that were scored by a model that had not seen them
     exact_match: float | None  # on those
     candidates: list[CandidateScore]
-    suspects: "list[Suspect]"
+    suspects: list[Suspect]
     warning: str | None  # why the model learned nothing useful
 
 
@@ -124,7 +124,7 @@ class Filling:
         """Answers the other rows with the model of each plan, and writes the table."""
         if file_digest(self.path) != self.digest:  # its rows may now be in other places
             raise WorkError(f"{self.path} was saved during training. Fill it again.")
-        answers = list(map(self._answer_column, self.roles, self.plans, translators))
+        answers = list(map(self._answer_column, self.roles, self.plans, translators, strict=True))
         tables = []
         for roles, translator, column in zip(self.roles, translators, answers, strict=True):
             expected = {suspect.line: suspect.output for suspect in column.suspects}

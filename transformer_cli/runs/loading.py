@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def open_translator(
     run: Run,
-    device: "str | torch.device",
+    device: str | torch.device,
     step: int | None = None,
     member: int | None = None,
     needs_logprobs: bool = True,
@@ -84,7 +84,7 @@ def untrained_translator(
 
 
 def _torch_backend(
-    models: "list[Transformer]", preprocessor: Preprocessor, device: "str | torch.device"
+    models: list[Transformer], preprocessor: Preprocessor, device: str | torch.device
 ) -> Backend:
     from transformer_cli.decoding.torch_backend import TorchBackend
     from transformer_cli.fast.optimize import optimize

@@ -40,7 +40,7 @@ class WantedRun:
         recipe = self.recipe
         try:
             files_digest = task_for(recipe).files_digest()
-        except (InputError, OSError):
+        except InputError, OSError:
             files_digest = None
         *files, options = recipe.users_layers
         return Origin(

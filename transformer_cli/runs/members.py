@@ -92,7 +92,7 @@ def read_metrics(run: Run) -> list[MetricsRow]:
     try:
         # A last line without its end is still being written.
         return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"{path} is damaged. This restores it:", run.resume_command) from None
 
 

@@ -82,7 +82,7 @@ class ParentModel:
     record: Parent  # what the child stores of it
     inheritance: Inheritance
     sketches: list[Sketch]
-    members: "Callable[[], list[Transformer]]"  # loads them, and torch, when they are needed
+    members: Callable[[], list[Transformer]]  # loads them, and torch, when they are needed
     remarks: Sequence[str] = ()
 
     @property
@@ -137,7 +137,7 @@ class ParentModel:
             raise InputError(f"{run.path} cannot be fine-tuned: {difference}.")
         preprocessor = run.read_preprocessor()
 
-        def members() -> "list[Transformer]":
+        def members() -> list[Transformer]:
             from transformer_cli.runs.tensors import stored_models
 
             return stored_models(members_of(run), preprocessor)
@@ -162,7 +162,7 @@ def forebears_saw(parent: Parent | None, sources: Sequence[str]) -> list[bool] |
         if _weights_digest(run) != parent.weights_digest:
             return None
         seen = run.task.trained_on(sources, run.config)
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
     earlier = forebears_saw(run.record.parent, sources)
     return earlier and [here or there for here, there in zip(seen, earlier, strict=True)]

@@ -54,7 +54,7 @@ class Plan:
     gives_up_extension: bool = False
     parent: ParentModel | None = None
     pairs: SplitRows | None = None  # where they are in memory. A folder then gets a copy of them.
-    rivals: "list[Plan]" = field(default_factory=list)  # other candidates, for the same folder
+    rivals: list[Plan] = field(default_factory=list)  # other candidates, for the same folder
     written: Settings = field(default_factory=dict)  # of a rival: enough to plan it again
 
     @property

@@ -93,7 +93,7 @@ def _load(member: MemberFiles, path: Path) -> tuple[dict[str, Tensor], Note]:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         note = stored["note"]
         is_sound = stored["crc32"] == _checksum(tensors, note)
-    except (SafetensorError, OSError, ValueError, KeyError, TypeError):
+    except SafetensorError, OSError, ValueError, KeyError, TypeError:
         is_sound = False
     if not is_sound:
         raise InputError(f"{path} is damaged, or another program wrote it.")

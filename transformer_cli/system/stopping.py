@@ -5,11 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from typing import TypeVar
 
 POLL_SECONDS = 0.1
-
-Value = TypeVar("Value")
 
 
 class Abandoned(BaseException):
@@ -24,7 +21,7 @@ class Stop:
             raise Abandoned
 
 
-def interruptibly(work: Callable[[], Value], stop: Stop | None = None) -> Value:
+def interruptibly[Value](work: Callable[[], Value], stop: Stop | None = None) -> Value:
     """Makes a long library call in a thread, so that this one still hears signals and `stop`."""
     outcome: Future[Value] = Future()
 

@@ -50,7 +50,7 @@ class Inheritance:
         return fixed
 
     def lengths_with(self, child: Lengths) -> Lengths:
-        return Lengths(*map(max, astuple(child), astuple(self.lengths)))
+        return Lengths(*map(max, astuple(child), astuple(self.lengths), strict=True))
 
 
 def _is_fixed(key: str) -> bool:

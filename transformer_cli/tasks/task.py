@@ -31,7 +31,7 @@ class Choice:
 class TrainingData:
     """All that `fit` needs. It is plain values, so it can be sent to another process."""
 
-    task: "Task"
+    task: Task
     config: Config  # with all that the data decides filled in
     preprocessor: Preprocessor
     lengths: Lengths
@@ -160,7 +160,7 @@ def trained_on(
     sources = [example.source for example in examples]
     try:
         seen, before = task.trained_on(sources, config), forebears_saw(sources)
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
     # An example that names a member is decoded by that one, which did not see it.
     return before and [

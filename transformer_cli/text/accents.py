@@ -46,7 +46,7 @@ def with_accents(output: str, source: str, letters: Collection[str]) -> str:
         copies[originals[0]] += 1
         if not words_with(letters, word):
             return found
-        return "".join(map(_in_case_of, found, word)) + found[len(word) :]
+        return "".join(map(_in_case_of, found, word, strict=False)) + found[len(word) :]
 
     return WORD.sub(lambda match: respelled(match[0]), output) if letters else output
 

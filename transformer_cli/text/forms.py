@@ -11,7 +11,7 @@ As in alignment.py, the new pair must obey an unknown rule, so all that is in do
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import regex
 
@@ -28,8 +28,6 @@ MONTHS = 12
 LETTERS = regex.compile(r"[\p{L}\p{M}]+")
 DIGITS = regex.compile(r"\d+")
 WORD = regex.compile(f"{LETTERS.pattern}|{DIGITS.pattern}")
-
-Key = TypeVar("Key")
 
 
 class Texts(NamedTuple):
@@ -226,7 +224,7 @@ def _put(characters: list[str], mention: Mention, text: str) -> None:
     characters[mention.start : mention.end] = [text, *[""] * (len(mention.text) - 1)]
 
 
-def _shown(sightings: Iterable[tuple[Key, Link]]) -> set[Key]:
+def _shown[Key](sightings: Iterable[tuple[Key, Link]]) -> set[Key]:
     """What was seen with several things, in several pairs."""
     links: dict[Key, list[Link]] = defaultdict(list)
     for key, link in sightings:

@@ -2,9 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
-
-Item = TypeVar("Item")
+from typing import NamedTuple
 
 
 class Row(NamedTuple):
@@ -52,7 +50,7 @@ def canonical(text: str) -> str:
     return unicodedata.normalize("NFC", "\t".join(map(tidy, columns)))
 
 
-def evenly_spaced(items: Sequence[Item], most: int) -> list[Item]:
+def evenly_spaced[Item](items: Sequence[Item], most: int) -> list[Item]:
     """A sample that needs no seed."""
     count = min(most, len(items))
     return [items[index * len(items) // count] for index in range(count)]

@@ -57,7 +57,7 @@ class Profile:
         names = [SYMBOL_NAMES.get(symbol, repr(symbol)) for symbol in missing]
         return [f"it lacks {name}, which every training source had" for name in names[:1]]
 
-    def allowing(self, texts: Sequence[str]) -> "Profile":
+    def allowing(self, texts: Sequence[str]) -> Profile:
         """Widened, so that these made texts are ordinary too. They are no evidence of variety."""
         patterns = dict(self.patterns)
         for pattern, lengths in map(_pattern, texts if patterns else ()):

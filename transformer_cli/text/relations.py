@@ -89,9 +89,9 @@ def copying_gain(rows: Sequence[Row]) -> float:
     sources = [row.source for row in rows]
     # A far row and the next, since a file may be sorted, or go by turns.
     others = [source for n in (len(rows) // 2, 1) for source in (*sources[n:], *sources[:n])]
-    found = mean(map(copied_share, sources, targets))
+    found = mean(map(copied_share, sources, targets, strict=True))
     # A long source holds much of any target, so only what chance leaves open can tell.
-    chance = mean(map(copied_share, others, targets * 2))
+    chance = mean(map(copied_share, others, targets * 2, strict=True))
     return (found - chance) / (1 - chance) if chance < 1 else 0
 
 

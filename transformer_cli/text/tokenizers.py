@@ -41,11 +41,11 @@ class Tokenizer:
         counts = Counter(token for sentence in sentences for token in empty.split(sentence))
         return cls(commonest_first(counts)[: ceiling - len(RESERVED)])
 
-    def extended(self, sentences: Sequence[str]) -> "Tokenizer":
+    def extended(self, sentences: Sequence[str]) -> Tokenizer:
         """With the tokens that `sentences` need and it lacks."""
         return self.with_tokens({token for sentence in sentences for token in self.split(sentence)})
 
-    def with_tokens(self, tokens: Iterable[str]) -> "Tokenizer":
+    def with_tokens(self, tokens: Iterable[str]) -> Tokenizer:
         """New ones go after its own, which keep their ids."""
         added = sorted(token for token in tokens if token not in self._ids)
         return stored_tokenizer(self.stored() | {"tokens": self.tokens + added})

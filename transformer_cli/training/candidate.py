@@ -98,4 +98,6 @@ class Candidate:
         examples = [example for example in data.scored if (example.member or 0) < len(models)]
         decoded = decode_examples(translator, examples, Search())
         logprobs = reference_logprobs(translator, examples)
-        return Trial(translator, examples, decoded, [*map(mark, examples, decoded, logprobs)])
+        return Trial(
+            translator, examples, decoded, [*map(mark, examples, decoded, logprobs, strict=True)]
+        )

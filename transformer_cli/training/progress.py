@@ -37,18 +37,18 @@ class Checkpoint:
     """All that one model needs to go on. Batches and dropout follow from the step alone."""
 
     progress: Progress
-    tensors: "dict[str, Tensor]"  # weights/NAME, momentum/NAME, and so on
+    tensors: dict[str, Tensor]  # weights/NAME, momentum/NAME, and so on
 
     @property
-    def latest_weights(self) -> "dict[str, Tensor]":
+    def latest_weights(self) -> dict[str, Tensor]:
         """Those that a validation would score."""
         return self._group("average") or self._group("weights")
 
     @property
-    def kept_weights(self) -> "dict[str, Tensor]":
+    def kept_weights(self) -> dict[str, Tensor]:
         return (self.progress.kept_scores and self._group("best")) or self.latest_weights
 
-    def copy(self) -> "Checkpoint":
+    def copy(self) -> Checkpoint:
         """A trainer's checkpoint is a view of its live state. This one stays as it is."""
         tensors = {name: tensor.to("cpu", copy=True) for name, tensor in self.tensors.items()}
         return Checkpoint(self.progress.model_copy(deep=True), tensors)
@@ -58,7 +58,7 @@ class Checkpoint:
         copy = self.copy()
         return Checkpoint, (copy.progress, copy.tensors)
 
-    def _group(self, group: str) -> "dict[str, Tensor]":
+    def _group(self, group: str) -> dict[str, Tensor]:
         prefix = f"{group}/"
         return {
             name.removeprefix(prefix): tensor

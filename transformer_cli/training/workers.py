@@ -172,7 +172,7 @@ class Workers(Observer):
             self._pass_on_news()
 
 
-def _send(job: Job, process: "subprocess.Popen[bytes]") -> None:
+def _send(job: Job, process: subprocess.Popen[bytes]) -> None:
     assert process.stdin
     with suppress(OSError, ValueError):  # it has ended, which its listener reports
         pickle.dump(job, process.stdin)

@@ -17,13 +17,13 @@ STYLES = {"kept": "", "finished": "bold green", "dropped": "dim"}
 OTHER_COLUMNS = 48  # the width that the numbers and the fate take
 
 
-def beam_record(trace: "BeamTrace") -> dict[str, object]:
+def beam_record(trace: BeamTrace) -> dict[str, object]:
     """What `decode` prints without a trace, and the search."""
     added = ("beam", "length_penalty", "steps", "greedy")
     return decoded_record(trace, []) | {name: getattr(trace, name) for name in added}
 
 
-def show_beam_trace(trace: "BeamTrace") -> None:
+def show_beam_trace(trace: BeamTrace) -> None:
     if not trace.steps:
         show("The model is not run on this line, so there are no steps.", "")
     for sentence, steps in by_sentence(trace):
@@ -33,12 +33,12 @@ def show_beam_trace(trace: "BeamTrace") -> None:
     show(facts(beam_summary(trace)))
 
 
-def by_sentence(trace: "BeamTrace") -> "list[tuple[str, list[BeamStep]]]":
+def by_sentence(trace: BeamTrace) -> list[tuple[str, list[BeamStep]]]:
     searches = groupby(trace.steps, key=lambda step: step.sentence)
     return [(trace.read[sentence], list(steps)) for sentence, steps in searches]
 
 
-def beam_rules(trace: "BeamTrace") -> list[str]:
+def beam_rules(trace: BeamTrace) -> list[str]:
     length = "length" if trace.length_penalty == 1 else f"length^{trace.length_penalty:g}"
     return [
         f"Each step extends the kept prefixes by a token, and keeps the likeliest {trace.beam}.",
@@ -47,8 +47,8 @@ def beam_rules(trace: "BeamTrace") -> list[str]:
     ]
 
 
-def beam_summary(trace: "BeamTrace") -> list[tuple[str, str]]:
-    def described(output: "Output") -> str:
+def beam_summary(trace: BeamTrace) -> list[tuple[str, str]]:
+    def described(output: Output) -> str:
         cut = "" if output.finished else ", cut at the length limit"
         return f"{output.output} (logprob {output.logprob:z.3f}{cut})"
 
@@ -61,7 +61,7 @@ def beam_summary(trace: "BeamTrace") -> list[tuple[str, str]]:
     ]
 
 
-def _table(steps: "list[BeamStep]") -> Table:
+def _table(steps: list[BeamStep]) -> Table:
     numbers = ["probability", "logprob", "score"]
     rows = table("step", "prefix", *numbers, "", numbers=["step", *numbers], compact=True)
     room = max(1, console().width - OTHER_COLUMNS)

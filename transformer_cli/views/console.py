@@ -86,7 +86,7 @@ def show_error(error: CliError) -> None:
     console(stderr=True).print(Text.assemble(heading, "\n".join(lines)), soft_wrap=True)
 
 
-def progress_bar(total: int | None, unit: str, is_wanted: bool = True) -> "tqdm[Never]":
+def progress_bar(total: int | None, unit: str, is_wanted: bool = True) -> tqdm[Never]:
     """Only on a terminal, and only for work that takes a while."""
     return tqdm(total=total, unit=unit, leave=False, delay=0.5, disable=None if is_wanted else True)
 

@@ -127,7 +127,7 @@ def show_mistakes(mistakes: Sequence[Mistake], substitutions: Sequence[Substitut
         show("", Text("The commonest substitutions", "bold"), swaps)
 
 
-def show_likelihoods(results: Sequence["Likelihood"], first_line: int, format: str) -> None:
+def show_likelihoods(results: Sequence[Likelihood], first_line: int, format: str) -> None:
     if format == "json":
         for result in results:
             show_json(result)
@@ -145,7 +145,7 @@ def show_likelihoods(results: Sequence["Likelihood"], first_line: int, format: s
     sys.stdout.flush()
 
 
-def _with_unlikely_marked(result: "Likelihood") -> Text:
+def _with_unlikely_marked(result: Likelihood) -> Text:
     beyond_the_worst = sorted(result.token_logprobs)[MOST_MARKED:]
     threshold = min([math.log(UNLIKELY), *beyond_the_worst])
     return Text(" ").join(

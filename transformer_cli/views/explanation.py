@@ -34,7 +34,7 @@ def _show_layers(explanation: Explanation) -> None:
     rows = table("", "")
     rows.show_header, rows.box, rows.columns[0].no_wrap = False, None, True
     for layer, predictions in enumerate(explanation.layers):
-        tokens = map(_prediction, predictions, explanation.output_tokens)
+        tokens = map(_prediction, predictions, explanation.output_tokens, strict=True)
         rows.add_row(f"layer {layer}", Text("  ").join(tokens))
     show(rows, "")
 

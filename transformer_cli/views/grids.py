@@ -93,7 +93,11 @@ def _blocks(grid: Grid, width: int) -> Iterator[list[Text]]:
     def block(title: str, header: list[list[str]], sizes: list[int], first: int) -> list[Text]:
         lines = [Text(visible(title), "bold")]
         for labels in header:
-            lines.append(Text(" " * (margin + 1) + "".join(map(_padded, labels, sizes)), "cyan"))
+            lines.append(
+                Text(
+                    " " * (margin + 1) + "".join(map(_padded, labels, sizes, strict=False)), "cyan"
+                )
+            )
         for index, row in enumerate(rows):
             line = Text.assemble(" " * (margin - cell_len(row)), (row, "cyan"), " ")
             for (glyph, style), size in zip(grid.cells[index][first:], sizes, strict=False):

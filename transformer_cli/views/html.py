@@ -63,7 +63,7 @@ def fragment(macro: str, *arguments: Any) -> str:
     return str(getattr(_templates().get_template("parts.html").module, macro)(*arguments))
 
 
-def report_page(report: "Report", title: str) -> str:
+def report_page(report: Report, title: str) -> str:
     translator, run = report.translator, report.translator.run
     config, rows = translator.config, read_metrics(run) if run and not run.is_untuned else []
     result = run.record.result if run else None
@@ -106,7 +106,7 @@ def _chart(title: str, rows: Sequence[MetricsRow], series: dict[str, str]) -> di
     return {"title": title, "last": f"{last:,}", "ticks": ticks, "lines": lines}
 
 
-def _attention_data(moments: "Sequence[Moment]") -> dict[str, Any]:
+def _attention_data(moments: Sequence[Moment]) -> dict[str, Any]:
     """What pages/report.js draws from."""
     sentences = []
     for index, final in enumerate(moments[-1].attention):
@@ -117,7 +117,7 @@ def _attention_data(moments: "Sequence[Moment]") -> dict[str, Any]:
     return {"moments": [moment.name for moment in moments], "sentences": sentences}
 
 
-def _one_kind(kind: str, over_time: "Sequence[Attention]") -> dict[str, Any]:
+def _one_kind(kind: str, over_time: Sequence[Attention]) -> dict[str, Any]:
     final = over_time[-1]
     queries, keys = final.labels(kind)
     queries = [label(query) for query in queries]
@@ -133,7 +133,7 @@ def _one_kind(kind: str, over_time: "Sequence[Attention]") -> dict[str, Any]:
     }
 
 
-def _packed(weights: "Tensor") -> str:
+def _packed(weights: Tensor) -> str:
     """A byte from 0 to 255 for each weight, in base64, as [layer][head][query][key]."""
     levels = (255 * weights.nan_to_num().clamp(0, 1)).round().byte()
     return base64.b64encode(levels.cpu().numpy().tobytes()).decode()

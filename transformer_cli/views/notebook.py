@@ -1,14 +1,12 @@
 """Results of the Python calls that a notebook shows as tables and heat maps."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 SHOWN_ROWS = 50
 
-Result = TypeVar("Result")
 
-
-def displayed(result: Result, macro: str) -> Result:
+def displayed[Result](result: Result, macro: str) -> Result:
     """The same list or record, which a notebook now draws with that macro of pages/parts.html."""
     base: type = type(result)
     kind = _with_html(base, macro)

@@ -45,7 +45,7 @@ def check_can_save(path: Path) -> None:
         )
 
 
-def save_attention(kind: str, maps: Sequence["AttentionMap"], path: Path) -> None:
+def save_attention(kind: str, maps: Sequence[AttentionMap], path: Path) -> None:
     from matplotlib import colormaps
 
     queries = [label(token) for token in maps[0].queries]
@@ -70,7 +70,7 @@ def save_attention(kind: str, maps: Sequence["AttentionMap"], path: Path) -> Non
         figure.suptitle(f"{kind} attention: rows are queries, columns are keys")
 
 
-def save_positions(signal: "PositionSignal", path: Path) -> None:
+def save_positions(signal: PositionSignal, path: Path) -> None:
     from matplotlib.ticker import MaxNLocator
 
     with _figure(path, (8, 4.5), "") as figure:
@@ -108,7 +108,7 @@ def save_comparison(
                 panel.legend(loc="outside lower center", frameon=False)
 
 
-def _draw_curves(comparison: Comparison, names: Sequence[str], axes: "Axes") -> None:
+def _draw_curves(comparison: Comparison, names: Sequence[str], axes: Axes) -> None:
     axes.set(xlabel="step", ylabel=comparison.curve_metric)
     for index, (name, group) in enumerate(zip(names, comparison.groups, strict=True)):
         if not group.curve:
@@ -121,7 +121,7 @@ def _draw_curves(comparison: Comparison, names: Sequence[str], axes: "Axes") -> 
         axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
-def _draw_trend(trend: Trend, axes: "Axes") -> None:
+def _draw_trend(trend: Trend, axes: Axes) -> None:
     heading, scale, _ = COLUMNS[trend.metric]
     axes.set(xlabel=trend.key, ylabel=heading, xscale="log" if trend.is_logarithmic else "linear")
     for index, (name, line) in enumerate(trend.lines.items()):
@@ -149,7 +149,7 @@ def _wrapped(name: str) -> str:
 @contextmanager
 def _figure(
     path: Path, size: tuple[float, float], text: str, tell: Callable[[str], None] = note
-) -> Iterator["Figure"]:
+) -> Iterator[Figure]:
     """`text` is the user's text in the picture, which decides the fonts."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure

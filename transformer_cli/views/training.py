@@ -33,7 +33,7 @@ SUGGESTED_MODEL, SUGGESTED_MEGABYTES = "hf:google/flan-t5-small", 310
 
 
 def summary_record(
-    run: Run, result: Result, warning: str | None, suspects: "Sequence[Suspect]"
+    run: Run, result: Result, warning: str | None, suspects: Sequence[Suspect]
 ) -> dict[str, object]:
     def scores_record(scores: Scores, examples: int) -> dict[str, object]:
         return scores.model_dump(exclude_none=True) | {
@@ -109,7 +109,7 @@ def suggest_trying(*command: object) -> None:
     note(f"  {command_line(*command, '--try', SUGGESTED_MODEL)}")
 
 
-def show_suspects(suspects: "Sequence[Suspect]", blank: str | None) -> None:
+def show_suspects(suspects: Sequence[Suspect], blank: str | None) -> None:
     rows = table("line", "source", "your target", "the model expects", numbers=["line"])
     has_one_file = len({suspect.file for suspect in suspects}) == 1
     for row in suspects:

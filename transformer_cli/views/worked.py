@@ -15,7 +15,7 @@ WIDEST_WHOLE_HEAD = 8
 FIRST_DIMENSIONS = 4  # shown of a wider one
 
 
-def show_worked(attention: "Attention", worked: "Worked") -> None:
+def show_worked(attention: Attention, worked: Worked) -> None:
     heading = [
         ("source", " ".join(map(label, attention.source_tokens))),
         ("output", attention.output + ("" if attention.finished else " (cut)")),
@@ -27,11 +27,11 @@ def show_worked(attention: "Attention", worked: "Worked") -> None:
     show("", *remarks(worked))
 
 
-def head_tables(worked: "Worked") -> Iterator[Numbers]:
+def head_tables(worked: Worked) -> Iterator[Numbers]:
     """Each follows from those before it."""
     queries, keys = worked.query_tokens, worked.key_tokens
 
-    def by_key(title: str, rows: "Rows", decimals: int = 2) -> Numbers:
+    def by_key(title: str, rows: Rows, decimals: int = 2) -> Numbers:
         return Numbers(title, queries, keys, _written(rows, decimals))
 
     if worked.unturned_queries and worked.unturned_keys:
@@ -53,7 +53,7 @@ def head_tables(worked: "Worked") -> Iterator[Numbers]:
     yield _vectors("outputs: weights · V", queries, worked.outputs)
 
 
-def row_lines(worked: "Worked") -> list[str]:
+def row_lines(worked: Worked) -> list[str]:
     """They name the row that `row_tables` works, and multiply out its first product."""
     row = _mixed_row(worked)
     key = worked.mask[row].index(1)
@@ -67,7 +67,7 @@ def row_lines(worked: "Worked") -> list[str]:
     ]
 
 
-def row_tables(worked: "Worked") -> list[Numbers]:
+def row_tables(worked: Worked) -> list[Numbers]:
     """The softmax and the weighted values of one query, with a line for each key."""
     row = _mixed_row(worked)
     scores, weights = _masked_scores(worked)[row], worked.weights[row]
@@ -90,7 +90,7 @@ def row_tables(worked: "Worked") -> list[Numbers]:
     ]
 
 
-def remarks(worked: "Worked") -> list[str]:
+def remarks(worked: Worked) -> list[str]:
     width, lines = len(worked.queries[0]), []
     if worked.kind != "encoder":
         lines.append("A query is named “token read → next token”.")
@@ -110,12 +110,12 @@ def remarks(worked: "Worked") -> list[str]:
     return lines
 
 
-def _mixed_row(worked: "Worked") -> int:
+def _mixed_row(worked: Worked) -> int:
     """The query whose weights are the most spread, since a 1 among 0s would show little."""
     return min(range(len(worked.weights)), key=lambda row: max(worked.weights[row]))
 
 
-def _masked_scores(worked: "Worked") -> "Rows":
+def _masked_scores(worked: Worked) -> Rows:
     """The model gives a hidden key the lowest float, which the board writes as minus infinity."""
     return [
         [score if is_open else -math.inf for score, is_open in zip(scores, mask, strict=True)]
@@ -123,7 +123,7 @@ def _masked_scores(worked: "Worked") -> "Rows":
     ]
 
 
-def _vectors(title: str, tokens: Sequence[str], vectors: "Rows") -> Numbers:
+def _vectors(title: str, tokens: Sequence[str], vectors: Rows) -> Numbers:
     """A column for each dimension."""
     cells = _written([_shown(vector) for vector in vectors])
     columns = [f"d{dimension}" for dimension in range(len(cells[0]))]
@@ -140,7 +140,7 @@ def _shown(vector: list[float]) -> list[float]:
     return vector[:FIRST_DIMENSIONS] if _is_cut(vector) else vector
 
 
-def _written(rows: "Rows", decimals: int = 2) -> list[list[str]]:
+def _written(rows: Rows, decimals: int = 2) -> list[list[str]]:
     return [[f"{number:z.{decimals}f}" for number in row] for row in rows]
 
 

@@ -94,7 +94,7 @@ def _record(line: str, path: Path, number: int) -> dict[str, str]:
     try:
         if line.strip():
             _flatten(_DECODER.decode(line), "", record)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InputError(
             f"{path}, line {number}: {excerpt(line)} is not a whole JSON value. "
             "JSON Lines has one object on each line, and a .json file may be one array of them."

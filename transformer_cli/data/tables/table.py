@@ -35,7 +35,7 @@ class Unreadable(str):
     cause: str
 
     @classmethod
-    def of(cls, shown: str, cause: str) -> "Unreadable":
+    def of(cls, shown: str, cause: str) -> Unreadable:
         cell = cls(shown)
         cell.cause = cause
         return cell
@@ -45,7 +45,7 @@ class Shown(str):
     """A workbook's number or date as text. It remembers the value, which may have more digits."""
 
     __slots__ = ("number_format", "value")
-    number_format: "NumberFormat"
+    number_format: NumberFormat
     value: float
 
 

@@ -122,7 +122,7 @@ class WorkbookWriter(TableWriter):
             raise OSError("the folder for temporary files is full") from None
         return content
 
-    def _sheet(self, sheet: SheetXml, palette: "_Palette") -> bytes:
+    def _sheet(self, sheet: SheetXml, palette: _Palette) -> bytes:
         rows = io.BytesIO()
         for line, row in self._with_missing_rows(sheet):
             if self.cells.get(line):
@@ -152,7 +152,7 @@ class WorkbookWriter(TableWriter):
         for missing in filter(self.cells.get, range(last + 1, max(self.cells) + 1)):
             yield missing, _element("row", like=sheet.rest)
 
-    def _fill(self, row: Element, line: int, palette: "_Palette") -> None:
+    def _fill(self, row: Element, line: int, palette: _Palette) -> None:
         cells = dict(cells_of(row))
         # A new name looks like the name before it.
         names = [cell for cell in cells.values() if len(cell)] if line == self.header_line else []
