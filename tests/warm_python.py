@@ -22,6 +22,7 @@ from pathlib import Path
 PRELOADED = ["transformer_cli.cli.app", "torch", "torch.distributed.run", "safetensors.torch"]
 STOPS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 LONGEST_REQUEST = 2**20
+POLL_SECONDS = 0.01
 
 
 def stand_in(folder):
@@ -70,15 +71,15 @@ def serve(listener):
     gc.freeze()
     gc.enable()
 
-    children = {}  # by a descriptor that becomes readable when the child ends
+    children = {}  # the connection to each one's stand-in, by its process id
     while True:
-        ready = select.select([sys.stdin, listener, *children], [], [])[0][0]
-        if ready is sys.stdin:
+        patience = POLL_SECONDS if children else None
+        ready, _, _ = select.select([sys.stdin, listener], [], [], patience)
+        if sys.stdin in ready:
             os._exit(0)
-        if ready in children:
-            child, connection = children.pop(ready)
-            os.close(ready)
-            tell(connection, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            tell(children.pop(ended[0]), os.waitstatus_to_exitcode(ended[1]))
+        if not ready:
             continue
         connection, _ = listener.accept()
         request, descriptors, _, _ = socket.recv_fds(connection, LONGEST_REQUEST, 4)
@@ -88,7 +89,7 @@ def serve(listener):
             return json.loads(request), descriptors
         for descriptor in descriptors:
             os.close(descriptor)
-        children[os.pidfd_open(child)] = child, connection
+        children[child] = connection
         tell(connection, child)
 
 

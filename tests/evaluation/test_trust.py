@@ -209,7 +209,7 @@ def test_baselines_are_given_and_a_model_that_loses_to_one_is_told(cli):
     )
     options = sets(*QUICK, "task.valid=valid.tsv", "train.steps=1")
     summary = cli("train", config, *options, *JSON).json
-    expected = {"unchanged": 0.5, "lookup": 0.75, "nothing": 0}
+    expected = {"unchanged": 0.5, "lookup": 0.75, "nearest": 0.25, "nothing": 0}
     assert summary["baselines"] == cli("evaluate", "runs/mine", *JSON).json["baselines"] == expected
     assert "no better than looking it up" in summary["warning"]
     assert "50.0% left unchanged, 75.0% looked up" in cli("evaluate", "runs/mine").out

@@ -84,7 +84,6 @@ def test_an_export_never_imports_torch_and_serves_ctranslate2_alone(cli):
     cli("export", ROOT / "tests/stored/format-1/text", "--to", "model")
     script = """
 import sys
-from helpers import write_tsv
 from transformer_cli import load
 from transformer_cli.cli.app import app
 print(load("model").decode(["forty-two"])[0].output, file=sys.stderr)

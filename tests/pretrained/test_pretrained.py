@@ -140,9 +140,11 @@ def test_a_tokenizer_as_transformers_saves_it(t5, pieces):
 def test_weights_in_a_pickle_or_in_several_files(saved, t5):
     expected, tensors = log_probs_of(t5), load_file(saved["t5"][0] / "model.safetensors")
     (t5 / "model.safetensors").unlink()
-    for is_zipped in (True, False):
-        torch.save(tensors, t5 / "pytorch_model.bin", _use_new_zipfile_serialization=is_zipped)
-        assert log_probs_of(t5).equal(expected)
+    torch.save(tensors, t5 / "pytorch_model.bin", _use_new_zipfile_serialization=False)
+    with pytest.raises(InputError, match=r"from before torch 1\.6"):
+        log_probs_of(t5)
+    torch.save(tensors, t5 / "pytorch_model.bin")
+    assert log_probs_of(t5).equal(expected)
     saved["t5"][1].save_pretrained(t5, max_shard_size="20KB")
     assert len(Checkpoint.find("t5").weight_files) > 1
     torch.testing.assert_close(log_probs_of(t5), expected)

@@ -36,7 +36,7 @@ from transformer_cli.training.diagnosis import diagnose
         ),
         (
             [(source, "yes" if "dog" in source else "no") for source, _ in sentences(800)],
-            ("bpe", "word"),
+            ("trigram", "label"),
         ),
         (dates(800), ("char", "char")),
         (sentences(800), ("bpe", "bpe")),
@@ -169,7 +169,7 @@ def test_long_pairs_get_more_steps_and_batches_that_fit_in_memory():
 @pytest.mark.parametrize("count", [200, 5200])
 def test_a_label_that_one_row_has_is_in_no_vocabulary(labels, count):
     pairs = [(source, labels["a" in source]) for source, _ in pronunciations(count)]
-    assert preprocessor_for(pairs).target.kind == "word"
+    assert preprocessor_for(pairs).target.kind == "label"
     pairs[-1] = ("abcabcab", "Xylqavor")  # of many rows, no sample has the last
     preprocessor = preprocessor_for(pairs)
     assert "Xylqavor" not in str(preprocessor.stored())

@@ -13,7 +13,7 @@ import pytest
 from helpers import QUICK, at_step, data_of, edited_source, same_bytes, sets
 
 from transformer_cli.system.stopping import Stop
-from transformer_cli.training import fitting, workers
+from transformer_cli.training import candidate, workers
 from transformer_cli.training.progress import Job, Observer
 
 SETTINGS = [*QUICK, "model.dropout=0.1", "train.members=2", "train.checkpoint_every=5"]
@@ -52,13 +52,13 @@ def once_a_worker_has_a_job(action=lambda worker: None):
 
 
 def members_trained_here(monkeypatch):
-    members, train_member = [], fitting.train_member
+    members, train_member = [], candidate.train_member
 
     def count(job, *arguments):
         members.append(job.member)
         return train_member(job, *arguments)
 
-    monkeypatch.setattr(fitting, "train_member", count)
+    monkeypatch.setattr(candidate, "train_member", count)
     return members
 
 

@@ -45,7 +45,7 @@ def chunked_loss(
     inputs = [tensor.to(dtype) for tensor in (vectors, weight, bias)]
     options = (labels, 1 - smoothing, spread, torch.is_grad_enabled())
     with torch.autocast(device, enabled=False):
-        loss = _GeneratorLoss.apply(*inputs, *options)  # type: ignore[no-untyped-call]
+        loss = _GeneratorLoss.apply(*inputs, *options)
     # The smoothed share is scored by a token's own probability, not by that of all it stands for.
     return loss + len(labels) * (spread * stands_for.log()).sum()
 

@@ -10,7 +10,7 @@ class FrozenRMSNorm(nn.RMSNorm):
     def forward(self, x: Tensor) -> Tensor:
         if self.weight.requires_grad or not x.is_cpu:
             return super().forward(x)
-        normed = _Normalize.apply(x.float(), self.weight, self.eps)  # type: ignore[no-untyped-call]
+        normed = _Normalize.apply(x.float(), self.weight, self.eps)
         # Cast once here, and not by each of the linear layers that read it.
         is_cast = torch.is_autocast_enabled("cpu")
         return normed.to(torch.get_autocast_dtype("cpu") if is_cast else x.dtype)

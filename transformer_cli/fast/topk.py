@@ -16,7 +16,8 @@ def top_k(log_probs: Tensor, count: int) -> tuple[Tensor, Tensor]:
     blocks = vocabulary // BLOCK
     if not log_probs.is_cpu or blocks < 4 * count:
         return log_probs.topk(count)
-    log_probs = log_probs.float()  # in bf16, `amax` is slower than this cast
+    if log_probs.dtype == torch.bfloat16:
+        log_probs = log_probs.float()  # `amax` in bf16 is slower than this cast
     maxima = log_probs[:, : blocks * BLOCK].unflatten(1, (blocks, BLOCK)).amax(dim=-1)
     inside = maxima.topk(count).indices.unsqueeze(-1) * BLOCK + torch.arange(BLOCK)
     leftover = torch.arange(blocks * BLOCK, vocabulary).expand(rows, -1)

@@ -71,8 +71,13 @@ def _read_tensors(checkpoint: Checkpoint, path: Path) -> dict[str, Tensor]:
     try:
         if path.suffix == ".safetensors":
             tensors = load_file(path)
+        elif not zipfile.is_zipfile(path):
+            raise InputError(
+                f"{path.name} of {checkpoint.name} is damaged, or from before torch 1.6, which "
+                "torch no longer opens safely. Use a revision that has model.safetensors."
+            )
         else:  # `weights_only` refuses a pickle that holds anything but tensors and plain data
-            tensors = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+            tensors = torch.load(path, "cpu", weights_only=True, mmap=True)
         return {name: tensor.float() for name, tensor in tensors.items()}
     except pickle.UnpicklingError:
         raise checkpoint.files.damaged(path.name, "it holds something other than tensors") from None

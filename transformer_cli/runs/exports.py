@@ -44,7 +44,10 @@ def write_manifest(
 
 
 def _result_of(result: Result | None, member: int | None) -> Result | None:
-    if not result or member is None:
+    if not result:
+        return None
+    result = result.model_copy(update={"candidates": []})  # their names may be paths
+    if member is None:
         return result
     alone = {"scores": result.member_scores[member], "member_scores": [], "suspects": []}
     return result.model_copy(update=alone | {"valid": None, "baselines": None})
@@ -68,4 +71,4 @@ def _without_paths(record: Record) -> Record:
         parent = parent.model_copy(update={"folder": Path(parent.folder).name})
     settings = with_paths(record.first_settings, lambda path: Path(path).name)
     changes = {"folder": "", "origin": Origin.unknown(), "plugins": plugins, "parent": parent}
-    return record.model_copy(update=changes | {"first_settings": settings})
+    return record.model_copy(update=changes | {"first_settings": settings, "candidate": ""})

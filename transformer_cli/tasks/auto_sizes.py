@@ -20,6 +20,7 @@ CHOSEN_KEYS = [
     *("train.lora_rank", "model.positions"),
 ]
 DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
+    "train.candidates": "auto",
     "task.blank": "(blank)",
     "task.max_length": 512,  # a message or a log line, read as characters, must fit
     "task.normalize": True,

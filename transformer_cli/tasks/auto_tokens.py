@@ -43,8 +43,10 @@ class Kind(NamedTuple):
     reason: str  # goes on from "the sources" or "the targets"
 
 
-def choose_tokens(task: TextConfig, rows: Sequence[Row], candidate: str) -> Iterator[Choice]:
-    """For that candidate. AUTO stands for the likeliest."""
+def choose_tokens(
+    task: TextConfig, rows: Sequence[Row], candidate: str, is_checked: bool
+) -> Iterator[Choice]:
+    """For that candidate. AUTO stands for the likeliest, which is careful unless it is checked."""
     with_text = [row for row in rows if row.target]  # an empty answer is of no kind
     sample = evenly_spaced(with_text, SAMPLE)
     gain = copying_gain(evenly_spaced(with_text, FEW_PAIRS // 4))
@@ -62,8 +64,9 @@ def choose_tokens(task: TextConfig, rows: Sequence[Row], candidate: str) -> Iter
     if candidate in (POINTER, UNVARIED_POINTER) and not is_spelled:
         suiting = [Kind("char", "are spelled out for the pointer")] * 2
     if candidate == LABELS:
-        sources = Kind("trigram", "are few, so parts of words count") if is_few else suiting[0]
-        suiting = [sources, Kind("label", "are a few labels")]
+        suiting[1] = Kind("label", "are a few labels")
+        if is_few and is_checked:  # trigrams lose the order of the words, which may matter
+            suiting[0] = Kind("trigram", "are few, so parts of words count")
 
     kinds = []
     for side, kind in zip(("source", "target"), suiting, strict=True):

@@ -24,15 +24,13 @@ from transformer_cli.tasks.auto_tokens import (
 )
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.tasks.text import TextTask
-from transformer_cli.tasks.text_data import CANDIDATES_KEY, LEARNED_TOKEN_KEYS, TUNING_KEYS
+from transformer_cli.tasks.text_data import CANDIDATES_KEY, DESIGN_KEYS, TUNING_KEYS, has_a_design
 from transformer_cli.text.pairs import evenly_spaced
 from transformer_cli.text.relations import count_translations
 
 OWN_CANDIDATES = (POINTER, LABELS, UNVARIED_POINTER, PLAIN)  # the likelier first
 # With less, the pointer is much the same without it.
 MUCH_HALLUCINATION = 0.4
-# Who sets one of these has a model in mind, and an experiment must not get another in its place.
-DESIGN_KEYS = ("model.", "train.hallucination", *LEARNED_TOKEN_KEYS)
 # All candidates are scored on the same rows.
 SHARED_KEYS = ("train.folds", "task.held_out", "train.eval_examples")
 
@@ -60,8 +58,7 @@ def auto_rivals(recipe: Recipe, first: TrainingData) -> list[str]:
     task = first.task
     if not isinstance(task, TextTask) or len(task.commonest_targets()) > FEW_PAIRS:
         return []
-    written = recipe.typed(recipe.written)
-    if any(key.startswith(DESIGN_KEYS) and written[key] != AUTO for key in written):
+    if has_a_design(recipe):
         return []
     rows = task.corpus.training
     is_translation = first.preprocessor.is_prose and count_translations(evenly_spaced(rows, 500))

@@ -10,8 +10,9 @@ from transformer_cli.text.glossaries import Glossary
 from transformer_cli.text.hallucination import Hallucinator
 from transformer_cli.text.pairs import Pair
 from transformer_cli.text.preprocessor import Preprocessor
+from transformer_cli.text.tokenizers import UNKNOWN
 
-KEPT_TRIGRAMS = (0.2, 1.0)  # the least and the most, as shares
+KEPT_TRIGRAMS = (0.2, 1.25)  # the least and the most, as shares. Above 1, a source stays whole.
 FEWEST_TO_SORT = 300  # pairs; where they teach a rule, fewer are drawn at random
 
 
@@ -32,7 +33,7 @@ def thinned(pair: Pair, random: Random) -> Pair:
     """With only some of its trigrams. Each then has to tell the label, and not one for them all."""
     share = random.uniform(*KEPT_TRIGRAMS)
     source = [token for token in pair.source if random.random() < share]
-    return Pair(source or pair.source, pair.target)
+    return Pair(source or [UNKNOWN], pair.target)
 
 
 class TextBatches:

@@ -51,6 +51,7 @@ LEARNED_TOKEN_KEYS = (
 )
 
 TUNING_KEYS = ("task.prefix", RANK_KEY)
+DESIGN_KEYS = ("model.", "train.hallucination", *LEARNED_TOKEN_KEYS)
 CANDIDATES_KEY = "train.candidates"
 
 NO_SOURCE = "an empty source"  # why a row is dropped that has only a target
@@ -66,8 +67,10 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
     """For a new model."""
     settings = _first_settings(recipe, parent)
     # Where it lists several, runs/planning.py has each prepared in turn.
-    candidate, *_ = settings.pop(CANDIDATES_KEY, [AUTO])
-    choices = _choose_tokens_and_folds(task, settings, candidate, bool(parent))
+    listed = settings.pop(CANDIDATES_KEY)
+    candidate = AUTO if listed == AUTO else listed[0]
+    is_checked = candidate != AUTO or not has_a_design(recipe)  # by the user, or against rivals
+    choices = _choose_tokens_and_folds(task, settings, candidate, is_checked, bool(parent))
     # The folds decide which rows are held out, so only now can the task divide them.
     task = TextTask(task.config, settings["train.folds"], at_hand=task.pairs)
     settings["task.held_out"] = task.corpus.held_out
@@ -118,6 +121,12 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
     return replace(data, config=data.config.model_copy(update={"train": train}))
 
 
+def has_a_design(recipe: Recipe) -> bool:
+    """Then the user has a model in mind, and an experiment must not get another in its place."""
+    written = recipe.typed(recipe.written)
+    return any(key.startswith(DESIGN_KEYS) and written[key] != AUTO for key in written)
+
+
 def restore_text(task: TextTask, config: Config, preprocessor: Preprocessor) -> TrainingData:
     """For a model that has begun. It is an error if the pairs are no longer the same."""
     task.check_unchanged()
@@ -146,7 +155,7 @@ def _first_settings(recipe: Recipe, parent: Inheritance | None) -> Settings:
 
 
 def _choose_tokens_and_folds(
-    task: TextTask, settings: Settings, candidate: str, has_parent: bool
+    task: TextTask, settings: Settings, candidate: str, is_checked: bool, has_parent: bool
 ) -> list[Choice]:
     # Rows past a limit must teach nothing, not even the kind of token.
     rows = task.corpus.training if task.config.limit else complete_rows(task.pairs, task.config)
@@ -157,7 +166,7 @@ def _choose_tokens_and_folds(
         return _fill_in(pretrained.choose_folds(settings, task, usable), settings)
     if candidate == AUTO and uses_glossary(task, usable):
         candidate = POINTER
-    choices = _fill_in(choose_tokens(task.config, usable, candidate), settings)
+    choices = _fill_in(choose_tokens(task.config, usable, candidate, is_checked), settings)
     sources = len({canonical(row.source) for row in usable})
     folds = auto_sizes.choose_folds(settings, task.config, sources, has_parent)
     return choices + _fill_in(folds, settings)

@@ -33,7 +33,7 @@ def assess(
     member_scores = [progress.kept_scores for progress in members if progress.kept_scores]
     loss = loss_per_token(mark.logprobs for mark in marks)
     as_scored = member_scores[0] if len(members) == 1 else scores_of(examples, decoded, loss)
-    scores = as_scored.model_copy(update={"exact_match": max(0, as_scored.exact_match - luck)})
+    scores = as_scored.model_copy(update={"exact_match": max(0.0, as_scored.exact_match - luck)})
     result = Result(
         steps=max(progress.step for progress in members),
         kept_step=max(progress.kept_step for progress in members),

@@ -15,6 +15,7 @@ from rich.text import Text
 from tqdm import tqdm
 
 from transformer_cli.errors import CliError
+from transformer_cli.results import Stored
 
 UNSAFE_CHARACTER = re.compile(
     r"[\x00-\x1f\x7f-\x9f]"  # control characters
@@ -51,8 +52,12 @@ def show(*renderables: RenderableType) -> None:
 
 def json_line(record: Any) -> str:
     """One line, whatever a reader takes for a line break."""
-    text = json.dumps(record, ensure_ascii=False, default=asdict)
+    text = json.dumps(record, ensure_ascii=False, default=_as_dict)
     return re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
+
+
+def _as_dict(record: Any) -> dict[str, Any]:
+    return record.model_dump() if isinstance(record, Stored) else asdict(record)
 
 
 def show_json(record: Any) -> None:
