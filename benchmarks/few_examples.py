@@ -3,6 +3,7 @@
 python benchmarks/few_examples.py columns 20       # the held-out irregular columns, from 20 rows
 python benchmarks/few_examples.py rewrites 20      # the held-out tidy rewrites, likewise
 python benchmarks/few_examples.py columns 20 tuning   # the half by which settings may be chosen
+python benchmarks/few_examples.py choices          # the kept candidates, beside each one alone
 python benchmarks/few_examples.py dates            # month names, from 20 rows that lack three
 python benchmarks/few_examples.py spoiled          # are 3 spoiled targets of 100 listed?
 python benchmarks/few_examples.py codes            # are inputs of another shape marked?
@@ -26,9 +27,11 @@ from rewrites import HELD_OUT, TUNING, Pair, Rewrite, draw
 
 from transformer_cli import load, train
 from transformer_cli.api.model import Model
+from transformer_cli.tasks.candidates import OWN_CANDIDATES
 
 TESTS = 200
 BINS = 10
+FLAN = "hf:google/flan-t5-small"
 DATE_FORMATS = {  # a language, and the patterns of a source and its target
     "tuning": [
         ("en", "d MMM y", "d/M/y"),
@@ -50,13 +53,14 @@ Outcome = tuple[float, bool]  # an output's confidence, and whether it was right
 
 
 @contextmanager
-def trained_on(pairs: Sequence[Pair]) -> Iterator[Model]:
+def trained_on(pairs: Sequence[Pair], candidates: Sequence[str] = ()) -> Iterator[Model]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "pairs.tsv")
         rows = [(*inputs, target or "(blank)") for *inputs, target in pairs]
         path.write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
         columns = {"task.train.columns": [[1, 2], 3]} if len(pairs[0]) == 3 else {}
-        yield train(path, columns, out=Path(folder, "run"))
+        listed = {"train.candidates": candidates} if candidates else {}
+        yield train(path, columns | listed, out=Path(folder, "run"))
 
 
 def outcomes(model: Model, pairs: Sequence[Pair]) -> list[Outcome]:
@@ -98,6 +102,37 @@ def score(half: Sequence[Rewrite], count: str) -> None:
         show_calibration(found[-TESTS:])
     print(f"mean from {count} examples: {statistics.mean(ok for _, ok in found):.1%}")
     show_calibration(found)
+
+
+def choices(half: str = "held-out", *names: str) -> None:
+    """From twenty rows of each irregular column: without and with Flan-T5, and each one alone."""
+    lists = {"auto": [], "auto and Flan": ["auto", FLAN]}
+    lists |= {name: [name] for name in (*OWN_CANDIDATES, FLAN)}
+    found: dict[str, list[Outcome]] = defaultdict(list)
+    best: dict[str, list[float]] = defaultdict(list)
+    for column in {"held-out": irregular.HELD_OUT, "tuning": irregular.TUNING}[half]:
+        if names and column.__name__ not in names:
+            continue
+        examples, tests = draw(column, 20, TESTS, seed=0)
+        right: dict[str, float] = {}
+        print(column.__name__)
+        for name, candidates in lists.items():
+            if right and min(right.values()) == 1 and name == OWN_CANDIDATES[0]:
+                break  # no other could do better
+            with trained_on(examples, candidates) as model:
+                found[name] += outcomes(model, tests)
+            result = model.translator.result
+            [kept] = [candidate.name for candidate in result.candidates if candidate.kept]
+            right[name] = statistics.mean(ok for _, ok in found[name][-TESTS:])
+            print(f"  {name}: {right[name]:.1%} right by {kept}, ", end="")
+            print(f"which reported {result.scores.exact_match:.1%}; ", end="")
+            show_calibration(found[name][-TESTS:])
+        best["auto"].append(max(right.get(name, 0) for name in ("auto", *OWN_CANDIDATES)))
+        best["auto and Flan"].append(max(right.values()))
+    for name, scores in best.items():
+        kept_mean = statistics.mean(ok for _, ok in found[name])
+        print(f"{name}: {kept_mean:.1%}; always the best, {statistics.mean(scores):.1%}; ", end="")
+        show_calibration(found[name])
 
 
 def dates(half: str = "held-out") -> None:
@@ -180,5 +215,5 @@ def calibration(split: str, *runs: str) -> None:
 
 
 if __name__ == "__main__":
-    measures = (columns, rewrites, dates, spoiled, codes, calibration)
+    measures = (columns, rewrites, choices, dates, spoiled, codes, calibration)
     {measure.__name__: measure for measure in measures}[sys.argv[1]](*sys.argv[2:])
