@@ -535,6 +535,13 @@ def test_settings_that_do_not_go_with_the_parent(refused, t5, _pairs, options, m
     assert message in refused("train", "pairs.tsv", *options)
 
 
+def test_a_model_to_try_comes_after_our_own(t5, cli):
+    write_tsv("pairs.tsv", PAIRS[:8])
+    *own, last = cli("train", "pairs.tsv", "--try", t5, "--dry-run", *JSON).json["candidates"]
+    assert own == cli("train", "pairs.tsv", "--dry-run", *JSON).json["candidates"]
+    assert last == str(t5.resolve())
+
+
 def test_a_pretrained_candidate_is_kept_only_if_it_wins(t5, cli):
     write_tsv("pairs.tsv", PAIRS[:8])
     options = sets("train.steps=2", "train.candidates=plain", "task.prefix=a", "train.threads=1")

@@ -8,6 +8,7 @@ since a release may change their defaults.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from transformer_cli.config.reading import Layer
@@ -63,7 +64,8 @@ class WantedRun:
             return difference
         parent = run.record.parent
         # A parent that the config names is compared as a setting.
-        was_tried = run.config.base and "train.candidates" in run.record.origin.given
+        tried = run.record.origin.given.get("train.candidates") or []
+        was_tried = parent and any(_is_model(name, parent) for name in tried)
         is_named_by_config = was_tried or (not self.parent and "from" in self.settings)
         digests = self.parent and self.parent.weights_digest, parent and parent.weights_digest
         if digests[0] != digests[1] and not is_named_by_config:
@@ -144,6 +146,12 @@ class WantedRun:
         """A null is kept only where it undoes what a shipped config sets."""
         stacked = stack(layers, keep_nulls=bool(self.recipe.extends))
         return without_files(self.recipe.typed(stacked))
+
+
+def _is_model(name: str, parent: Parent) -> bool:
+    if parent.revision:
+        return name.partition("@")[0] == parent.folder.partition("@")[0]
+    return Path(name).resolve() == Path(parent.folder).resolve()
 
 
 def _spelled(key: str, run: Run) -> str:
