@@ -27,7 +27,7 @@ PROGRAM = [sys.executable, "-m", "transformer_cli"]
 ORDER = [
     *("copy", "g2p", "inflection", "multi30k"),  # time to a fixed score
     *("start", "neighbours", "throughput", "quality", "decode", "export", "cache", "width"),
-    *("t5-start", "t5-tune", "t5-decode"),
+    *("tricks", "t5-start", "t5-tune", "t5-decode"),
 ]
 REPEATED = ["copy", "start", "cache", "t5-start"]  # the others take minutes, and run once
 NEED_A_MODEL = ["neighbours", "decode", "export", "cache", "width"]
@@ -108,6 +108,7 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
         "export": {"in turns": ours("exported.py", model)},
         "cache": {"ours": ours("long_output.py", model)},
         "width": {"ours": ours("width.py", model)},
+        "tricks": {"ours": ours("tricks.py")},
         "quality": {
             config: ours("quality.py", config, "{n}") for config in ("multi30k", "multi30k-best")
         },

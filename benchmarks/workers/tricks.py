@@ -15,7 +15,7 @@ from transformer_cli.model import masks
 from transformer_cli.training.loss import summed_loss
 from transformer_cli.training.validation import Validator
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def ratio(work: Callable[[], object], without: Callable[[], AbstractContextManager]) -> float:
@@ -45,6 +45,10 @@ def main() -> None:
 
         return work
 
+    def one_by_one() -> None:
+        for _ in range(20):
+            decode(1)()
+
     def full_mask(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
         return torch.ones(shape, dtype=torch.bool, device=device)
 
@@ -52,8 +56,12 @@ def main() -> None:
         steppers.nothing_hidden = lambda *given: masks.nothing_hidden(*given)
         return patch.object(masks, "nothing_hidden", full_mask)
 
-    def kernel(is_used: bool) -> Callable[[], AbstractContextManager]:
-        return lambda: patch.object(attention, "_cpu_kernel_is_faster", lambda *_: is_used)
+    def with_formula() -> AbstractContextManager:
+        def formula(*given: torch.Tensor) -> torch.Tensor:
+            query, key, value, mask, bias, _ = given
+            return attention.attention(query, key, value, mask, bias)[0]
+
+        return patch.object(attention, "_kernel", formula)
 
     tricks = {
         "chunked loss": (train, lambda: patch.object(trainer, "loss", summed_loss)),
@@ -67,9 +75,9 @@ def main() -> None:
             lambda: patch.object(torch_backend, "is_fused", lambda _: False),
         ),
         "a batch for each core": (decode(512), lambda: patch.object(threads, "MOST_WORKERS", 1)),
-        "no mask in a cached step": (decode(1), with_masks),
-        "fused attention, one sentence": (decode(1), kernel(False)),
-        "the formula for short sentences": (train, kernel(True)),
+        "no mask in a cached step": (one_by_one, with_masks),
+        "fused attention, one sentence": (one_by_one, with_formula),
+        "keys first": (train, lambda: patch.object(attention, "_is_short", lambda *_: False)),
     }
     print(json.dumps({name: ratio(*trick) for name, trick in tricks.items()}))
 

@@ -91,6 +91,11 @@ class Translator:
         return self.config.train.ensemble_size if self.member is None else 1
 
     @property
+    def opinions(self) -> int:
+        """Members that share a pretrained model make the same mistakes, and count as one."""
+        return 1 if self.config.base else self.members
+
+    @property
     def trained_lengths(self) -> range:
         return self.task.trained_lengths(self.lengths)
 
@@ -234,7 +239,7 @@ class Translator:
         chance = 1.0
         for part in best:  # a line is right if each of its sentences is
             chance *= part.finished * chance_of_being_right(
-                self.calibration, part.logprob, part.tokens, self.members
+                self.calibration, part.logprob, part.tokens, self.opinions
             )
         return chance * UNUSUAL_FACTOR if is_unusual else chance
 

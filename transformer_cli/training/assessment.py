@@ -51,10 +51,10 @@ def assess(
     )
 
     has_folds = data.config.train.folds > 1
-    outcomes = _unseen_outcomes(data, examples, decoded, 1 if has_folds else len(members))
+    outcomes = _unseen_outcomes(data, examples, decoded, 1 if has_folds else translator.opinions)
     if valid := data.scored_by_ensemble:
         together = decode_examples(translator, valid, Search())
-        outcomes += _unseen_outcomes(data, valid, together, len(members))
+        outcomes += _unseen_outcomes(data, valid, together, translator.opinions)
         result.valid = SplitScores(
             examples=len(valid),
             scores=scores_of(valid, together, mean_loss(translator, valid)),
