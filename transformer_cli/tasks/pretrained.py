@@ -44,7 +44,6 @@ STRINGS = SizeTable(
     },
 )
 FEWEST_STRING_STEPS = 20
-LONG_EPOCH = 500  # steps, or about 20,000 sentences. Each pass then takes minutes.
 RANK, RANK_WITH_FOLDS = 16, 4  # so that a run of T5-small stays under 50 MB
 MOST_BATCH_TOKENS = 896  # and its training under 2 GB
 MOST_STRINGS_FOR_FOLDS = 1000
@@ -121,8 +120,6 @@ def choose_tuning(settings: Settings, pairs: Sequence[Pair], is_prose: bool) -> 
     steps_per_epoch = max(1, round(trained_share * len(pairs) * width / batch_tokens))
     fewest_steps = 0 if is_prose else FEWEST_STRING_STEPS
     epochs = round(max(sizes["epochs"], fewest_steps / steps_per_epoch))
-    if is_prose and steps_per_epoch >= LONG_EPOCH:
-        yield Choice({"train.epochs": 1}, "a second pass over so many pairs would double the wait")
     yield Choice({"train.epochs": epochs}, "with more, it would learn the pairs by heart")
 
     # A sampled softmax would miss the wrong tokens that a pretrained model finds likely.
