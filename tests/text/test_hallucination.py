@@ -7,6 +7,7 @@ from random import Random
 
 import pytest
 from babel.dates import format_date
+from corpora import invented
 
 from transformer_cli.text.copying import with_both_cases
 from transformer_cli.text.forms import Texts, find_swaps, glossaries_for, swapped
@@ -69,6 +70,17 @@ def cited(random):
     return " ".join(random.sample(parts, 3))
 
 
+def path(random):
+    return f"/{invented(random)}/{invented(random)}/{name(random)}.txt"
+
+
+FIRST_CUES, LAST_CUES = ["one", "top", "pre", "old"], ["two", "end", "new", "low"]
+
+
+def cued(random):
+    return f"{random.choice(FIRST_CUES + LAST_CUES)}: {name(random)} {name(random)}"
+
+
 def on_words(rule):
     return lambda text: rule(*re.split("[ /]", text))
 
@@ -93,6 +105,8 @@ RULES = {
     "twice": (person, on_names(lambda a, b: f"{a} {b} <{a.lower()}.{b.lower()}@example.org>")),
     "three times": (name, lambda a: f"{a}{a.upper()}-{a.lower()}"),
     "a source that repeats": (lambda r: "{0} <{0}@x.org>".format(name(r)), on_words(max)),
+    "a file's stem": (path, lambda text: text.rpartition("/")[2].partition(".")[0]),
+    "one of many cues": (cued, lambda text: text.split()[1 if text[:3] in FIRST_CUES else 2]),
     "initial": (person, on_names(lambda a, b: f"{b}, {a[0]}.")),
     "name and initials": (person, lambda text: f"{text} ({initials(text)})"),
     "initials alone": (person, initials),
@@ -167,6 +181,11 @@ def test_a_made_pair_obeys_the_rule(rule_name):
 def test_most_pairs_are_changed(rule_name):
     changed = [source != new_source for source, new_source, _ in made_pairs(rule_name, 0)]
     assert sum(changed) > len(changed) / 2
+
+
+def test_words_that_cannot_matter_are_changed_too():
+    folders = [(old[:7], new[:7]) for old, new, _ in made_pairs("a file's stem", 0)]
+    assert sum(old != new for old, new in folders) > len(folders) / 2
 
 
 STATES = {"Texas": "TX", "Ohio": "OH", "Virginia": "VA", "West Virginia": "WV", "Indiana": "IN"}

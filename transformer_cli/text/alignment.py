@@ -14,7 +14,7 @@ inflection, the rule writes letters that depend on the source, and two more thin
 - the first and last letters of a copy, which may decide what is put around it
 
 A rule that looks inside what it copies, such as "the larger number", cannot be told from plain
-copying in this way, and nor can an exception that no pair shows.
+copying in this way, and nor can an exception that no pair shows, or keywords that hardly recur.
 """
 
 from collections import Counter, defaultdict
@@ -33,6 +33,7 @@ SHORT_NUMBER = 2  # digits, as in a day or a month
 FEWEST_FOR_A_HABIT = 3  # sources
 KEYWORD_SHARE = 0.1  # of the sources
 CENTURY_SHARE = 0.25  # likewise, for the digits that a number begins with, as 19 in a year
+VARIED_SHARE = 0.7  # of the words in a place; where fewer differ, they may be a set of keywords
 
 Tokens = Sequence[str]
 
@@ -134,6 +135,7 @@ class Habits:
         self.fixed_text = {piece for pair in alignments for piece in _uncopied_pieces(pair)}
         places = Counter(place for pair in alignments for place in _places_of_new_numbers(pair))
         self.worked_out = {place for place, pairs in places.items() if pairs > TOLERANCE * count}
+        self.idle_places = _idle_places(alignments)
         self.cut_lengths = _cut_lengths(alignments)
         # Cutting or padding to a width makes the longest targets the commonest.
         widths = Counter(pair.width for pair in alignments)
@@ -149,7 +151,7 @@ class Habits:
             for _, origin in copy.characters():
                 copies_of[origin].append(copy)
         if self.only_copies and not self.worked_out:
-            copies_of.update({origin: [] for origin in _bystanders(pair)})
+            copies_of.update({origin: [] for origin in _bystanders(pair, self.idle_places)})
         doubtful = {*_ambiguous(pair), *self._meaningful(pair)}
         if not self.only_copies:
             doubtful |= {*_abbreviated(pair), *_edges(pair)}
@@ -305,15 +307,40 @@ def _ambiguous(pair: Alignment) -> Iterator[Origin]:
             yield from (Origin(text, offset) for offset in range(len(text)))
 
 
-def _bystanders(pair: Alignment) -> Iterator[Origin]:
-    """The digits of long numbers that are not copied, but for the first, which gives their size.
+def _bystanders(pair: Alignment, idle_places: set[tuple[str, str]]) -> Iterator[Origin]:
+    """What is not copied, and cannot matter: words in idle places, and most digits of long numbers.
 
-    If these stayed as they are, a model would know them by heart, and copy whichever number is new.
+    If these stayed as they are, a model would know them by heart, and copy whatever is new.
     """
     copied = {copy.origin.word for copy in pair.copies} | {word.text for word in pair.target}
     for word in pair.source:
-        if word.is_number and len(word.text) > SHORT_NUMBER and word.text not in copied:
+        if word.text in copied or len(word.text) <= SHORT_NUMBER:
+            continue
+        if word.is_number:  # its first digit gives its size
             yield from (Origin(word.text, offset) for offset in range(1, len(word.text)))
+        elif word.surroundings in idle_places:
+            yield from (Origin(word.text, offset) for offset in range(len(word.text)))
+
+
+def _idle_places(alignments: Sequence[Alignment]) -> set[tuple[str, str]]:
+    """The surroundings of words that hardly recur and are never copied, as a path's folders are.
+
+    A title is no such word: it stands between spaces, as names that are copied do.
+    """
+    words, copied_from = defaultdict(list), set()
+    for pair in alignments:
+        copied = {copy.origin.word for copy in pair.copies}
+        for word in pair.source:
+            if word.text in copied:
+                copied_from.add(word.surroundings)
+            elif not word.is_number:
+                words[word.surroundings].append(word.text)
+    return {
+        place
+        for place, texts in words.items()
+        if place not in copied_from
+        and len(set(texts)) >= max(FEWEST_FOR_A_HABIT, VARIED_SHARE * len(texts))
+    }
 
 
 def _abbreviated(pair: Alignment) -> Iterator[Origin]:
