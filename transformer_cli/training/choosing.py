@@ -71,7 +71,10 @@ def _stays_in_the_race(rival: Candidate, leader: Candidate, stop: Stop, workers:
             return False
     if rival.data.config.train.ensemble_size > FIRST_MEMBERS:
         rival.train(stop, workers, FIRST_MEMBERS)
-        if is_clearly_behind(rival.trial.marks, _on_same_rows(leader, rival)):
+        ours, theirs = rival.trial.marks, _on_same_rows(leader, rival)
+        # The user asked for a pretrained model, so it gets the benefit of the doubt.
+        is_in_doubt = rival.data.config.base and not is_clearly_behind(ours, theirs)
+        if merit(ours) <= merit(theirs) and not is_in_doubt:
             return False
     rival.train(stop, workers)
     return True
