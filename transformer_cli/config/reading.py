@@ -194,6 +194,8 @@ def _layer(settings: Iterator[tuple[str, Setting]], folder: Path) -> Layer:
 
 
 def _resolved(key: str, value: Any, setting: Setting, variables: Mapping[str, str]) -> Any:
+    if key == "train.candidates" and isinstance(value, list):
+        return value  # in which `auto` is a name, and not the lack of one
     if isinstance(value, list):
         return [_resolved(key, item, setting, variables) for item in value]
     if isinstance(value, dict):  # one of a split's several files

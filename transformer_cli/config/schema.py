@@ -247,7 +247,6 @@ KEYS_THAT_TAKE_AUTO = {
     "model.d_k",
     "model.inner_dropout",
     "train.batch_tokens",
-    "train.candidates",
     "train.eval_every",
     "train.precision",
     "train.threads",
