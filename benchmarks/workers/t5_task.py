@@ -26,7 +26,7 @@ def validation_pairs() -> list[tuple[str, str]]:
 
 
 def texts_to_decode() -> list[str]:
-    return [PREFIX + text for text in lines("test2016", "en")[::2]]
+    return [PREFIX + text for text in lines("test2016", "en")[:400:2]]
 
 
 def training_pairs(count: int) -> list[tuple[str, str]]:
