@@ -34,6 +34,8 @@ MOST_ATTENTION_CELLS = 2**24
 MOST_HYPOTHESIS_TOKENS = 2**16
 MOST_CPU_KEY_VALUES = 3 * 2**22  # tokens × d_model × layers, which a pretrained model reaches first
 MOST_CPU_HYPOTHESES = 640  # more would leave its caches
+WIDE_MODEL = 512  # from this d_model on, even a small batch spends its time in products
+FEWEST_TO_SHARE = 48  # sentences in such a batch
 
 
 class TorchBackend(Backend):
@@ -62,6 +64,10 @@ class TorchBackend(Backend):
         most = search.batch_size
         if device.type == "cpu":
             most = min(most, max(1, MOST_CPU_HYPOTHESES // search.beam))
+            if self._models[0].config.d_model >= WIDE_MODEL:
+                # Two batches for each core keep them all busy, and have less padding than one.
+                share = len(requests) // (2 * torch.get_num_threads())
+                most = min(most, max(FEWEST_TO_SHARE, share))
         widths = [len(request.ids) + 1 for request in requests]
         tokens = most_tokens(self._models[0])
         batches = [*batches_by_length(widths, most, search.beam, tokens)]
