@@ -26,7 +26,7 @@ def run_commands(page, cli, shorten=()):
         assert program == "transformer-cli"
         rest += shorten if command in ("train", "fill", "sweep") else []
         if command == "sweep":  # its runs, in this process, and for one seed
-            rest += ["--seeds", "1"]
+            rest += ["--seeds", "1", *(sets("task.limit=40") if "numbers" in rest else [])]
             for line in cli(command, *rest, "--list").out.splitlines():
                 cli(*shlex.split(line)[1:])
         rest += ["--samples", "2"] if command == "evaluate" and "--without-head" in rest else []
