@@ -194,8 +194,6 @@ def _layer(settings: Iterator[tuple[str, Setting]], folder: Path) -> Layer:
 
 
 def _resolved(key: str, value: Any, setting: Setting, variables: Mapping[str, str]) -> Any:
-    if key == "train.candidates" and isinstance(value, list):
-        return value  # in which `auto` is a name, and not the lack of one
     if isinstance(value, list):
         return [_resolved(key, item, setting, variables) for item in value]
     if isinstance(value, dict):  # one of a split's several files
@@ -203,7 +201,8 @@ def _resolved(key: str, value: Any, setting: Setting, variables: Mapping[str, st
     if value is None:
         return None
     value = VARIABLE.sub(lambda use: variables.get(use[1], use[0]), value)
-    if value == "auto" and key.startswith(("model.", "train.")) and key not in KEYS_THAT_TAKE_AUTO:
+    is_left_open = value == "auto" and not isinstance(setting.value, list)  # there, it is a name
+    if is_left_open and key.startswith(("model.", "train.")) and key not in KEYS_THAT_TAKE_AUTO:
         return None
     if key == "from":  # a folder beside the config, or else any name that --from takes
         beside = os.path.join(setting.folder or "", checked_path(value, setting.origin))  # noqa: PTH118
