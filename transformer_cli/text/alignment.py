@@ -323,10 +323,7 @@ def _bystanders(pair: Alignment, idle_places: set[tuple[str, str]]) -> Iterator[
 
 
 def _idle_places(alignments: Sequence[Alignment]) -> set[tuple[str, str]]:
-    """The surroundings of words that hardly recur and are never copied, as a path's folders are.
-
-    A title is no such word: it stands between spaces, as names that are copied do.
-    """
+    """The surroundings of words that hardly recur and are never copied, as a path's folders are."""
     words, copied_from = defaultdict(list), set()
     for pair in alignments:
         copied = {copy.origin.word for copy in pair.copies}
