@@ -50,5 +50,5 @@ $(DEV_INSTALLED): $(INSTALLED)
 $(PEERS_INSTALLED): pyproject.toml constraints.txt benchmarks/peers.txt benchmarks/peers-bare.txt
 	test -x .venv-peers/bin/pip || $(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --constraint constraints.txt --editable . -r benchmarks/peers.txt
-	.venv-peers/bin/pip install --quiet --no-deps -r benchmarks/peers-bare.txt
+	.venv-peers/bin/pip install --quiet --no-deps --ignore-requires-python -r benchmarks/peers-bare.txt
 	touch $@

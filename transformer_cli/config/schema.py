@@ -148,6 +148,7 @@ class TrainConfig(Section):
     average_decay: Share = 0.0
     best_by: Literal["last", "loss", "exact_match", "chrf", "bleu", "wer", "cer"] = "last"
     patience: CountOrZero = 0
+    stop_below: Annotated[float, Field(ge=0)] = 0.0
     eval_every: Count | Auto = 50
     eval_examples: Annotated[Count, Field(le=limits.SAMPLES)] = 1000
     checkpoint_every: Count = 200

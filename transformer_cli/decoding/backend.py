@@ -72,5 +72,9 @@ class Backend(ABC):
     def of_member(self, index: int) -> Backend:
         """With that member of the ensemble alone."""
 
+    def with_early_exit(self) -> Backend:
+        """An ensemble then asks its other members only where the first two are not sure."""
+        return self
+
     def lost_tricks(self) -> list[str]:
         return []

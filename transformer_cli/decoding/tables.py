@@ -128,7 +128,7 @@ class InputTable:
 
     def decode(self, search: Search) -> Iterator[list[Answer]]:
         """Every row in order, a window at a time."""
-        table, translator = self.found.table, self.translator
+        table, translator = self.found.table, self.translator.for_many_rows()
         ahead, behind = tee((row, *self._input_of(row)) for row in table.rows())
         repeats = RepeatedLines(0 if search.temperature else MOST_REMEMBERED)
         lines = (repeats.to_decode(line or "") for _, line, _ in ahead)

@@ -1,5 +1,6 @@
 """Runs a search in torch, over any number of sources, with the fastest stepper that is right."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from copy import copy
@@ -36,6 +37,8 @@ MOST_CPU_KEY_VALUES = 3 * 2**22  # tokens × d_model × layers, which a pretrain
 MOST_CPU_HYPOTHESES = 640  # more would leave its caches
 WIDE_MODEL = 512  # from this d_model on, even a small batch spends its time in products
 FEWEST_TO_SHARE = 48  # sentences in such a batch
+# One member alone can be sure and wrong, as on a form that only its own fold had.
+FIRST_ASKED, SURE = 2, math.log(0.98)
 
 
 class TorchBackend(Backend):
@@ -44,6 +47,7 @@ class TorchBackend(Backend):
     ) -> None:
         """Several models decode as one ensemble. `tricks` is from `optimize`."""
         self._models, self._target, self.tricks = list(models), preprocessor.target, tricks
+        self._exits_early = False
 
     def check(self, search: Search) -> None:
         """It can do them all."""
@@ -56,10 +60,27 @@ class TorchBackend(Backend):
         alone._models = self._models[index : index + 1] or self._models
         return alone
 
+    def with_early_exit(self) -> TorchBackend:
+        hasty = copy(self)
+        hasty._exits_early = len(self._models) > FIRST_ASKED
+        return hasty
+
     def lost_tricks(self) -> list[str]:
         return self.tricks.lost_in_decoding()
 
     def search(self, requests: Sequence[Request], search: Search) -> list[list[Hypothesis]]:
+        if not self._exits_early or search.beam > 1 or search.temperature:
+            return self._search_with(self._models, requests, search)
+        found = self._search_with(self._models[:FIRST_ASKED], requests, search)
+        unsure = [index for index, [best] in enumerate(found) if best.logprob < SURE]
+        again = self._search_with(self._models, [requests[index] for index in unsure], search)
+        for index, hypotheses in zip(unsure, again, strict=True):
+            found[index] = hypotheses
+        return found
+
+    def _search_with(
+        self, models: Sequence[Transformer], requests: Sequence[Request], search: Search
+    ) -> list[list[Hypothesis]]:
         device = next(self._models[0].parameters()).device
         most = search.batch_size
         if device.type == "cpu":
@@ -79,9 +100,7 @@ class TorchBackend(Backend):
             batch = [requests[index] for index in indices]
             source, source_mask = make_source([request.ids for request in batch], device)
             with torch.autocast(device.type, torch.bfloat16) if search.bf16 else nullcontext():
-                steppers = [
-                    self._stepper(model, source, source_mask, cached) for model in self._models
-                ]
+                steppers = [self._stepper(model, source, source_mask, cached) for model in models]
                 return self._search_batch(EnsembleStepper(steppers), batch, search)
 
         return map_batches(search_batch, batches, device)

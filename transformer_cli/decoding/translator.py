@@ -111,6 +111,14 @@ class Translator:
         alone.backend, alone.member = self.backend.of_member(index), index
         return alone
 
+    def for_many_rows(self) -> Self:
+        """Members that have learned a rule agree on most rows, so a few can answer for all."""
+        if not (self.result and self.calibration) or self.result.scores.exact_match < 1:
+            return self
+        hasty = copy(self)
+        hasty.backend = self.backend.with_early_exit()
+        return hasty
+
     def first_member(self) -> Self:
         """The model that `model` is, alone."""
         return self.of_member(0)
@@ -211,7 +219,7 @@ class Translator:
         return list(best.values())
 
     def _is_all_text(self, hypothesis: Hypothesis, source: Source) -> bool:
-        return all(self.preprocessor.can_write(index, source) for index in hypothesis.ids)
+        return all(self.preprocessor.can_write(index, source) for index in set(hypothesis.ids))
 
     @property
     def _has_too_few_examples(self) -> bool:

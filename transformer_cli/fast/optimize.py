@@ -16,6 +16,7 @@ from transformer_cli.fast.attention import use_fused_attention
 from transformer_cli.fast.dropout import use_fast_dropout
 from transformer_cli.fast.linear import use_frozen_linears
 from transformer_cli.fast.loss import chunked_loss
+from transformer_cli.fast.moves import use_routes
 from transformer_cli.fast.norm import use_frozen_norms
 from transformer_cli.fast.probe import agree, probe
 from transformer_cli.model.cache import LayerCache
@@ -80,6 +81,7 @@ def optimize(*members: Transformer) -> Tricks:
     use_fast_dropout(together)
     use_frozen_linears(together)
     use_frozen_norms(together)
+    use_routes(together)
     # Members differ only in their weights, so a trick that is right for one is right for all.
     return Tricks(members[0], fused_attention=use_fused_attention(together))
 

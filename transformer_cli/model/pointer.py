@@ -31,8 +31,7 @@ from transformer_cli.model.pointer_moves import (
     MATCHES,
     ONE_TO_THE_RIGHT,
     TINY,
-    Moves,
-    move,
+    movers,
     plan_moves,
 )
 from transformer_cli.model.vocabulary import CopyTable
@@ -95,6 +94,7 @@ class Pointer(OutputLayer):
         self.projection = nn.Linear(config.d_model, vocabulary)
         self.source_projection = nn.Linear(config.d_model, vocabulary, bias=False)
         self.dropout = nn.Dropout(config.dropout)
+        self.movers = movers
 
     @torch.no_grad()
     def lean_toward_copying(self) -> None:
@@ -153,18 +153,19 @@ class Pointer(OutputLayer):
         tokens = self.projection(self.dropout(x)).float().softmax(dim=-1)
         # Products of small probabilities need all the digits of fp32.
         with torch.autocast(x.device.type, enabled=False):
-            all_moves = plan_moves(kinds, matches, state.source.last.view(-1, 1, 1, 1))
+            moves = plan_moves(kinds, matches, state.source.last.view(-1, 1, 1, 1))
             writing = _plan_writing(ways, tokens, state.source)
             wrote = _chances_of_having_written(tgt, writing, state)
 
             position, positions = state.position, []
-            for chance, switch, *moves in _by_token(wrote, switches, *all_moves):
+            by_token = zip(wrote.unbind(1), switches.unbind(1), self.movers(moves), strict=True)
+            for chance, switch, move in by_token:
                 # Bayes' rule: the pointer stood where the token just read was likely written.
                 position = position * chance
                 position = position / position.sum(dim=(1, 2), keepdim=True)
                 if self.states > 1:
                     position = (position.unsqueeze(2) * switch).sum(dim=1)
-                position = move(position, Moves(*moves))
+                position = move(position)
                 positions.append(position)
 
         state.position = position
@@ -232,10 +233,6 @@ def _chances_of_having_written(tgt: Tensor, writing: Writing, state: PointerStat
         return first
     later = chances(tgt[:, 1:], Writing(*(part[:, :-1] for part in writing)))
     return torch.cat([first, later], dim=1)
-
-
-def _by_token(*tensors: Tensor) -> zip[tuple[Tensor, ...]]:
-    return zip(*(tensor.unbind(dim=1) for tensor in tensors), strict=True)
 
 
 def _rows_of[Parts: (Source, Writing)](parts: Parts, rows: Tensor) -> Parts:

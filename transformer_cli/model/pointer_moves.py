@@ -11,6 +11,8 @@ Nobody says which move was right, so the pointer takes them all, each with its p
 other, so an output token costs time in proportion to the source's length.
 """
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -33,11 +35,14 @@ class Moves(NamedTuple):
     Searches and restarts go both ways. The leftward one is held back to front, and so runs right.
     """
 
-    steps: Tensor  # (..., source, STEPS): the chance of arriving here from each place nearby
+    steps: Tensor  # (..., STEPS, source): the chance of arriving here from each place nearby
     search_from: Tensor  # (..., 2, source): in logs. With `search_to`, see `plan_moves`.
     search_to: Tensor  # (..., 2, source)
     restart_from: Tensor  # (..., 2, source): the chance of restarting from here
     restart_to: Tensor  # (..., 2, source): where a restart lands
+
+
+Mover = Callable[[Tensor], Tensor]  # from one distribution over places to the next
 
 
 def plan_moves(
@@ -64,10 +69,16 @@ def plan_moves(
     )
 
 
+def movers(moves: Moves) -> Iterable[Mover]:
+    """One for each output token, from moves of the shape (batch, target, ...)."""
+    by_token = zip(*(part.unbind(dim=1) for part in moves), strict=True)
+    return [partial(move, moves=Moves(*parts)) for parts in by_token]
+
+
 def move(position: Tensor, moves: Moves) -> Tensor:
     """From the distribution (..., source) before one move to that after it."""
-    nearby = functional.pad(position, (REACH, REACH)).unfold(-1, STEPS, 1)
-    stepped = (nearby * moves.steps).sum(dim=-1)
+    nearby = functional.pad(position, (REACH, REACH)).unfold(-1, position.size(-1), 1)
+    stepped = (nearby * moves.steps).sum(dim=-2)
 
     # A running sum gathers, at each place, all the searches that set out before it.
     both_ways = torch.stack([position, position.flip(-1)], dim=-2)
@@ -109,7 +120,7 @@ def _left_reversed(rightward_and_leftward: Tensor) -> Tensor:
 
 
 def _by_arrival(steps: Tensor) -> Tensor:
-    """From (offset, ..., place left) to (..., place reached, where from), leftmost first."""
+    """From (offset, ..., place left) to (..., where from, place reached), leftmost first."""
     offsets = range(-REACH, REACH + 1)
     shifted = [chances.roll(n, dims=-1) for n, chances in zip(offsets, steps.unbind(), strict=True)]
-    return torch.stack(shifted[::-1], dim=-1)
+    return torch.stack(shifted[::-1], dim=-2)

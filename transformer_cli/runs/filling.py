@@ -41,6 +41,7 @@ from transformer_cli.training.diagnosis import diagnose
 if TYPE_CHECKING:
     from transformer_cli.evaluation.suspects import Suspect
 
+SEARCH = Search(batch_size=640)  # cells are short, so batches can be large
 FILLED = re.compile(r"(.*-filled)(?:-(\d+))?")
 
 
@@ -130,7 +131,7 @@ class Filling:
             expected = {suspect.line: suspect.output for suspect in column.suspects}
             read = [*roles.inputs, *roles.features]
             tables.append(InputTable(self.found, translator, read, roles.answer, expected))
-        summary = write_table(tables, [decode(table, Search()) for table in tables], self.to)
+        summary = write_table(tables, [decode(table, SEARCH) for table in tables], self.to)
         return FillSummary(**vars(summary), answers=answers)
 
     def _plan(self, recipe: Recipe, roles: Roles, parent: ParentModel | None) -> Plan:

@@ -17,7 +17,7 @@ CHOSEN_KEYS = [
     *(key for key in size_tables.SENTENCES.rows if "." in key),
     *("model.d_ff", "model.tie_embeddings", "model.pointer", "model.neighbours"),
     *("train.epochs", "train.shortlist", "train.folds", "train.best_by", "train.eval_every"),
-    *("train.lora_rank", "model.positions"),
+    *("train.lora_rank", "model.positions", "train.stop_below"),
 ]
 DEFAULTS: Settings = dict.fromkeys(CHOSEN_KEYS, "auto") | {
     "train.candidates": "auto",
@@ -47,6 +47,7 @@ FEWEST_EPOCHS = 2
 FEWEST_IN_A_BATCH = 8
 MOST_POINTER_CELLS = 2**17  # in a batch, which then has fewer pairs
 VALIDATIONS, VALIDATIONS_WITH_FOLDS = 5, 2
+NEGLIGIBLE_LOSS = 0.01  # for each token; from here on, answers to new inputs hardly change
 LONGEST_WAIT = 640  # steps between validations, unless an epoch is longer
 SHORTLIST = 1500
 FEWEST_TO_CHOOSE_BY = 50  # validation examples
@@ -128,13 +129,22 @@ def choose_best_by(task: TextTask, preprocessor: Preprocessor, is_needed: bool) 
     return Choice({"train.best_by": score}, "that score suits such targets")
 
 
+def choose_stop(task: TextTask, settings: Settings, length_is_open: bool) -> Choice:
+    """With label smoothing, the loss never comes near 0. Snapshots need the run's whole length."""
+    is_held_out = task.folds > 1 or task.corpus.held_out
+    must_go_on = settings["train.label_smoothing"] or settings["train.snapshots"]
+    if length_is_open and is_held_out and not (must_go_on or settings["from"]):
+        return Choice({"train.stop_below": NEGLIGIBLE_LOSS}, "an easy rule is learned early")
+    return Choice({"train.stop_below": 0.0}, "")
+
+
 def choose_eval_every(data: TrainingData, has_patience: bool) -> int:
     epoch = data.steps_per_epoch or data.steps
     if has_patience:
         return epoch
     if data.config.base:  # with so large a model, a validation takes as long as many steps
         return math.ceil(data.steps / math.ceil(data.steps / LONGEST_WAIT))
-    if data.config.train.folds > 1:
+    if data.config.train.folds > 1 and not data.config.train.stop_below:
         return math.ceil(data.steps / VALIDATIONS_WITH_FOLDS)
     return min(math.ceil(data.steps / VALIDATIONS), max(epoch, LONGEST_WAIT))
 

@@ -47,12 +47,12 @@ STRINGS = SizeTable(
     SENTENCES.sizes,
     SENTENCES.rows
     | {
-        "model.dropout": (0.1, 0.2, 0.15, 0.1, 0.1),
+        "model.dropout": (0.1, 0.2, 0.08, 0.1, 0.1),
         "train.weight_decay": (0.1, 0.5, 0.05, 0.05, 0.05),
-        "train.muon_lr": (0.03, 0.04, 0.013, 0.007, 0.005),
-        "train.lr": (0.02, 0.02, 0.005, 0.005, 0.003),
-        "train.muon_momentum": (0.9, 0.9, 0.95, 0.95, 0.95),
-        "steps": (200, 1050, 2200, 3100, 8000),
+        "train.muon_lr": (0.03, 0.04, 0.02, 0.007, 0.005),
+        "train.lr": (0.02, 0.02, 0.01, 0.005, 0.003),
+        "train.muon_momentum": (0.9, 0.9, 0.9, 0.95, 0.95),
+        "steps": (200, 1050, 1050, 3100, 8000),
     },
 )
 
@@ -84,19 +84,19 @@ POINTER = SizeTable(
         "model.d_model": (64, 64, 64, 96, 128),
         "widening": (2, 2, 2, 3, 3),
         "model.encoder_layers": (2, 2, 2, 2, 3),
-        "model.decoder_layers": (1, 2, 2, 2, 2),
-        "model.dropout": (0.1, 0.2, 0.15, 0.15, 0.1),
+        "model.decoder_layers": (1, 2, 1, 2, 2),
+        "model.dropout": (0.1, 0.2, 0.15, 0.1, 0.1),
         "model.token_dropout": (0.15, 0.05, 0.05, 0.02, 0.01),
-        "train.hallucination": (0.6, 0.75, 0.2, 0, 0),
+        "train.hallucination": (0.6, 0.75, 0.25, 0, 0),
         "train.label_smoothing": (0,) * 5,
         "train.weight_decay": (0.2, 0.5, 0.3, 0.15, 0.05),
-        "train.muon_lr": (0.02, 0.04, 0.02, 0.013, 0.007),
+        "train.muon_lr": (0.02, 0.04, 0.025, 0.018, 0.007),
         "train.lr": (0.01, 0.01, 0.01, 0.006, 0.004),
         "train.muon_momentum": (0.9,) * 5,
         "train.warmup_steps": (10, 10, 30, 30, 30),
         "train.batch_tokens": (288, 384, 512, 1024, 2048),
         # At a hundred pairs, each one counts, so a member should miss few. At twenty, time counts.
         "train.folds": (4, 8, 4, 4, 4),
-        "steps": (130, 330, 2200, 2500, 6000),  # of each member
+        "steps": (130, 330, 1350, 1350, 6000),  # of each member
     },
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import batched, chain
 from random import Random
 
 from transformer_cli.config.schema import Config, TextConfig
@@ -14,6 +15,7 @@ from transformer_cli.text.tokenizers import UNKNOWN
 
 KEPT_TRIGRAMS = (0.2, 1.25)  # the least and the most, as shares. Above 1, a source stays whole.
 FEWEST_TO_SORT = 300  # pairs; where they teach a rule, fewer are drawn at random
+POOLED_STEPS = 4
 
 
 def joins_pairs(config: Config, preprocessor: Preprocessor) -> bool:
@@ -57,6 +59,9 @@ class TextBatches:
         self._hallucinates = self._share and config.model.pointer and preprocessor.is_shared
         self._pairs, self._tokenizer = pairs, preprocessor.source
         self._glossaries = glossaries
+        self._has_pointer = config.model.pointer
+        self._pool: int | None = None
+        self._batches: list[list[Pair]] = []  # of that pool
 
     @cached_property
     def _hallucinator(self) -> Hallucinator:
@@ -64,6 +69,22 @@ class TextBatches:
         return Hallucinator(self._pairs, self._tokenizer, self._glossaries)
 
     def __call__(self, step: int) -> list[Pair]:
+        if not (self._has_pointer and isinstance(self.order, RandomBatches)):
+            return self._drawn(step)
+        pool, index = divmod(step - 1, POOLED_STEPS)
+        if pool != self._pool:
+            self._pool, self._batches = pool, self._dealt_by_width(pool)
+        return self._batches[index]
+
+    def _dealt_by_width(self, pool: int) -> list[list[Pair]]:
+        """The pairs of a few steps, dealt out anew. A pointer pays for padding on both sides."""
+        steps = [pool * POOLED_STEPS + n for n in range(1, POOLED_STEPS + 1)]
+        pairs = sorted(chain(*map(self._drawn, steps)), key=lambda pair: pair.width)
+        batches = [[*batch] for batch in batched(pairs, len(pairs) // POOLED_STEPS, strict=True)]
+        Random(f"pool {self._seed} {pool}").shuffle(batches)
+        return batches
+
+    def _drawn(self, step: int) -> list[Pair]:
         pairs = self.order.batch(step)
         random = Random(f"hallucination {self._seed} {step}")
         if self._thins:

@@ -100,7 +100,7 @@ def prepare_text(task: TextTask, recipe: Recipe, parent: Inheritance | None) -> 
     has_patience = "train.patience" in recipe.written and settings["train.patience"] > 0
     must_beat_parent = bool(parent) and not settings["from"]
     best_by = auto_sizes.choose_best_by(task, preprocessor, must_beat_parent or has_patience)
-    choices += _fill_in([best_by], settings)
+    choices += _fill_in([best_by, auto_sizes.choose_stop(task, settings, length_is_open)], settings)
     data = _training_data(task, config_from(settings, recipe.name), preprocessor, encoded)
     if candidate == UNVARIED_POINTER:
         data = replace(data, candidate=candidate)

@@ -10,7 +10,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from transformer_cli.errors import excerpt
 from transformer_cli.text.evidence import COMMON, TOLERANCE
@@ -20,6 +20,7 @@ RUN = re.compile(r"A+|a+|9+|.", re.DOTALL)
 SYMBOL_NAMES = {"A": "a capital", "a": "a small letter", "9": "a digit", " ": "a space"}
 MOST_PATTERNS = 200
 FEWEST_TO_MEASURE = 5  # sources of one pattern, to tell how long its parts may be
+SHAPES_TO_REMEMBER = 1000  # a long column has few
 
 Span = tuple[int, int]  # the least and the most
 
@@ -49,11 +50,12 @@ class Profile:
             return ["it is longer than the training sources"]
         if len(text) < least:
             return ["it is shorter than the training sources"]
-        if self.patterns and not self._has_known_pattern(text):
-            return [f"no training source has the pattern {excerpt(_shape(text))}"]
+        shape = _shape(text)
+        if self.patterns and not self._has_known_pattern(shape):
+            return [f"no training source has the pattern {excerpt(shape)}"]
         if self.most_digits and _most_digits(text) > self.most_digits:
             return ["it has a number that is longer than any in training"]
-        missing = sorted(set(self.always) - set(_shape(text)))
+        missing = sorted(set(self.always) - set(shape))
         names = [SYMBOL_NAMES.get(symbol, repr(symbol)) for symbol in missing]
         return [f"it lacks {name}, which every training source had" for name in names[:1]]
 
@@ -72,8 +74,8 @@ class Profile:
             most_digits=self.most_digits and max(self.most_digits, *map(_most_digits, texts)),
         )
 
-    def _has_known_pattern(self, text: str) -> bool:
-        pattern, lengths = _pattern(text)
+    def _has_known_pattern(self, shape: str) -> bool:
+        pattern, lengths = _pattern(shape)
         if pattern not in self.patterns:
             return False
         spans = zip(lengths, self.patterns[pattern], strict=False)
@@ -134,6 +136,7 @@ def _most_digits(text: str) -> int:
     return max((sum(map(str.isdigit, number)) for number in NUMBER.findall(text)), default=0)
 
 
+@lru_cache(SHAPES_TO_REMEMBER)
 def _pattern(text: str) -> tuple[str, list[int]]:
     """`ABC-12` gives `A-9`, and the lengths 3, 1 and 2."""
     runs = RUN.findall(_shape(text))

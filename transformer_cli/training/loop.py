@@ -11,7 +11,7 @@ from transformer_cli.results import MetricsRow
 from transformer_cli.system.stopping import Abandoned, Stop
 from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.progress import Checkpoint, Job, Observer, Progress
-from transformer_cli.training.schedule import rate_factor, snapshot_steps, steps_between_validations
+from transformer_cli.training.schedule import is_solved, rate_factor, snapshot_steps, steps_between_validations
 from transformer_cli.training.trainer import Trainer
 from transformer_cli.training.validation import Validator, is_better
 from transformer_cli.training.weights import copy_tensors
@@ -68,7 +68,9 @@ class Loop:
 
     def _is_over(self) -> bool:
         is_out_of_patience = 0 < self.train.patience <= self.progress.stale_validations
-        return is_out_of_patience or self.progress.step >= self.last_step
+        # Whoever extends a run wants the further steps.
+        is_done = self.progress.is_solved and not self.progress.extensions
+        return is_out_of_patience or is_done or self.progress.step >= self.last_step
 
     def _count_step(self, loss: torch.Tensor, tokens: int) -> None:
         self.progress.step += 1
@@ -85,9 +87,10 @@ class Loop:
         if ranks.leads:
             with suppress(Abandoned):
                 self._validate()
-        # The other ranks must stop when the leader does, for a signal or for lack of progress.
+        # The other ranks must stop when the leader does, for a signal or after a validation.
         ranks.agree_on_stop(self.trainer.stop)
         progress.stale_validations = ranks.highest(progress.stale_validations if ranks.leads else 0)
+        progress.is_solved = bool(ranks.highest(int(progress.is_solved and ranks.leads)))
 
     def _validate(self) -> None:
         progress = self.progress
@@ -106,6 +109,7 @@ class Loop:
             row["lr"] = self.train.lr * rate_factor(self.train, progress.step, self.data.steps)
             row["train_loss"] = self.loss_sum.item() / progress.loss_tokens
         row |= scores.model_dump(exclude_none=True)
+        progress.is_solved = is_solved(row, self.train)
         self.loss_sum.zero_()
         progress.loss_tokens = 0
         progress.metrics.append(row)

@@ -1,8 +1,9 @@
-"""What happens at which step: the learning rate, the validations and the snapshots."""
+"""What happens at which step: the learning rate, the validations, an early end, the snapshots."""
 
 import math
 
 from transformer_cli.config.schema import TrainConfig
+from transformer_cli.results import MetricsRow
 from transformer_cli.tasks.task import TrainingData
 
 AUTO_VALIDATIONS = 10  # for a task that has no epochs
@@ -24,6 +25,11 @@ def steps_between_validations(data: TrainingData) -> int:
     if every == "auto":
         return data.steps_per_epoch or math.ceil(data.steps / AUTO_VALIDATIONS)
     return every
+
+
+def is_solved(row: MetricsRow, train: TrainConfig) -> bool:
+    """A few validation examples may be right by luck, so the training loss must agree."""
+    return row["exact_match"] == 1 and row.get("train_loss", math.inf) < train.stop_below
 
 
 def snapshot_steps(count: int, steps: int) -> set[int]:

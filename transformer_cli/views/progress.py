@@ -11,6 +11,7 @@ from tqdm import tqdm
 from transformer_cli.results import Environment, MetricsRow
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.progress import Observer, Progress
+from transformer_cli.training.schedule import is_solved
 from transformer_cli.views.console import counted, note, percent
 from transformer_cli.views.scores import SCORE_NAMES, score_text
 from transformer_cli.views.tensorboard import EventWriter, drop_events, has_events
@@ -78,9 +79,11 @@ class ProgressView(Observer):
             self._bar.update()
 
     def validated(self, member: int, row: MetricsRow, outputs: Sequence[str]) -> None:
-        if self._is_rival:
+        train, steps = self._data.config.train, self._data.steps
+        best_by = train.best_by
+        may_be_kept = best_by != "last" or row["step"] == steps or is_solved(row, train)
+        if self._is_rival or (member and not may_be_kept):  # the first member shows the way
             return
-        best_by, steps = self._data.config.train.best_by, self._data.steps
         name = best_by if best_by in ("bleu", "wer", "cer") else "chrf"
         who = f"member {member}, " if self._members > 1 else ""
         step = f"{row['step']:,}".rjust(len(f"{steps:,}"))
