@@ -13,6 +13,7 @@ from zipfile import ZipFile
 
 import openpyxl
 import pytest
+from corpora import names
 from helpers import JSON, snapshot, write_tsv
 from openpyxl.chart import BarChart, Reference
 from openpyxl.comments import Comment
@@ -25,6 +26,7 @@ from transformer_cli.config.schema import Split
 from transformer_cli.data.splits import read_split
 from transformer_cli.data.tables import workbook_writing
 from transformer_cli.decoding import table_output, tables
+from transformer_cli.decoding.torch_backend import TorchBackend
 from transformer_cli.errors import InputError, WorkError
 from transformer_cli.text.columns import InputColumns
 
@@ -482,3 +484,35 @@ def test_a_csv_under_another_name_is_not_taken_for_one_column(echo):
     Path("in.tsv").write_text("id,name\n1,Al Bo\n")
     with pytest.raises(InputError, match=r"Only a file named \.csv"):
         echo("in.tsv", "out.csv")
+
+
+@pytest.fixture
+def searched(monkeypatch):
+    """How many members were asked about how many sources, for each search."""
+    calls, search_with = [], TorchBackend._search_with
+
+    def counting(backend, models, requests, search):
+        calls.append((len(models), len(requests)))
+        return search_with(backend, models, requests, search)
+
+    monkeypatch.setattr(TorchBackend, "_search_with", counting)
+    return calls
+
+
+def test_a_row_that_repeats_is_decoded_once(model, searched):
+    write_table("in.csv", [ROWS[0], *ROWS[1:] * 3])
+    model.decode_table("in.csv", "out.csv")
+    assert [row[3] for row in read_table("out.csv")[1:]] == OUTPUTS * 3
+    assert searched == [(4, 3)]  # all four, since a held-out row was wrong
+
+
+def test_two_sure_members_answer_for_all_if_every_held_out_row_was_right(names_run, searched):
+    model = load(names_run)
+    model.translator.result.scores.exact_match = 1.0
+    sources = [*(source for source, _ in names(30, seed=2)), "7 - 7 x", "a,b;c"]
+    write_table("in.csv", [["name"], *zip(sources)])
+    model.decode_table("in.csv", "out.csv")
+    [(two, everything), (four, unsure)] = searched
+    assert (two, everything, four) == (2, 32, 4) and 0 < unsure < everything
+    by_all = [result.output for result in model.decode(sources)]
+    assert [row[1] for row in read_table("out.csv")[1:]] == by_all

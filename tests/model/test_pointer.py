@@ -11,6 +11,8 @@ from transformer_cli.data.batches import make_batch, make_source
 from transformer_cli.decoding.beam import beam_search
 from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import CachedStepper, TextbookStepper, WholeModelStepper
+from transformer_cli.fast import moves as fast_moves
+from transformer_cli.model import pointer_moves
 from transformer_cli.model.building import build_model
 from transformer_cli.model.config import ModelConfig
 from transformer_cli.model.pointer import SLOWLY, STAYING, WAYS
@@ -124,6 +126,30 @@ def test_cached_and_uncached_decoding_agree(states, width):
     for other in others:
         for ours, theirs in zip(cached, other, strict=True):
             assert ours == [(h.ids, pytest.approx(h.logprob, abs=1e-4), h.finished) for h in theirs]
+
+
+@pytest.mark.parametrize("match_bias", [0, 20, 200], ids=["unsure", "sharp", "past float64"])
+@pytest.mark.parametrize("states", [1, 2])
+def test_routes_give_the_loss_and_gradients_of_the_plain_moves(states, match_bias):
+    batch = batch_of(("a-bañbab-AB", "ñ-aaabB-"), ("ab", "bA"), ("", "a"))
+    plain, fast = pointer_model(states), pointer_model(states)
+    fast_moves.use_routes(fast)
+    assert fast.generator.movers is fast_moves.movers_by_routes
+    found = []
+    for model in (plain, fast):
+        model.generator.decisions.bias.data[KINDS : KINDS + MATCHES] += match_bias
+        loss = summed_loss(model, batch)
+        gradients = torch.autograd.grad(loss, [*model.parameters()], materialize_grads=True)
+        found.append(torch.cat([part.flatten() for part in (loss, *gradients)]))
+    assert torch.allclose(*found, atol=2e-3, rtol=1e-3)
+
+
+def test_an_edited_move_does_without_routes(monkeypatch):
+    move = pointer_moves.move
+    monkeypatch.setattr(pointer_moves, "move", lambda *given, moves: move(*given, moves) ** 2)
+    model = pointer_model()
+    fast_moves.use_routes(model)
+    assert model.generator.movers is pointer_moves.movers
 
 
 def test_no_tensor_grows_faster_than_source_times_target():

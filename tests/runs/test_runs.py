@@ -196,11 +196,15 @@ def dropout_of_the_stored_runs(x, rate):
 
 @pytest.mark.parametrize(
     ("version", "name"),
-    [(1, "copy"), (1, "text"), (2, "copy"), (2, "words"), (2, "tuned"), (3, "forms")],
+    [
+        *[(1, "copy"), (1, "text"), (2, "copy"), (2, "words"), (2, "tuned"), (3, "forms")],
+        *[(4, "dates"), (4, "kinds")],
+    ],
 )
 def test_a_stored_run_decodes_and_resumes(version, name, cli, monkeypatch):
     """Every release must pass this with the files as they are. Never make them again."""
     monkeypatch.setattr("transformer_cli.fast.dropout.keep_factors", dropout_of_the_stored_runs)
+    monkeypatch.setattr("transformer_cli.tasks.text_batches.POOLED_STEPS", 1)  # likewise
     shutil.copytree(ROOT / f"tests/stored/format-{version}", "stored")
     run, expected = f"stored/{name}", json.loads(Path("stored/expected.json").read_text())[name]
     [found] = load(run).decode([expected["source"]])

@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from helpers import (
     QUICK,
     at_step,
     data_of,
+    metrics_of,
     nearly,
     record_of,
     same_bytes,
@@ -58,6 +60,37 @@ def test_each_row_is_scored_by_the_member_that_did_not_learn_it():
         learned = {tuple(p.source) for step in range(1, 30) for p in data.batches(member)(step)}
         assert len(held_out) == 5 and len(learned) == 15
         assert not learned & {tuple(pair.source) for pair in held_out}
+
+
+def test_pooled_steps_keep_their_pairs_and_have_less_padding(monkeypatch):
+    data, steps = data_of(config_for(names(20))), range(1, 9)
+    pooled = [*map(data.batches(0), steps)]
+    assert data.batches(0)(7) == pooled[6]  # as a resumed run asks for it
+    monkeypatch.setattr("transformer_cli.tasks.text_batches.POOLED_STEPS", 1)
+    drawn = [*map(data.batches(0), steps)]
+    assert sorted(chain(*pooled)) == sorted(chain(*drawn))
+    widths = [sum(max(p.width for p in batch) for batch in way) for way in (pooled, drawn)]
+    assert widths[0] < widths[1]
+
+
+def test_a_member_stops_once_its_rule_is_learned_unless_it_is_extended(names_run, cli):
+    logs = [metrics_of(names_run / "members" / str(member)) for member in range(4)]
+    solved = [[row["exact_match"] == 1 and row["train_loss"] < 0.01 for row in log] for log in logs]
+    ends = [log[-1]["step"] for log in logs]
+    assert min(ends) < max(ends)  # the member that is scored on the spoiled row goes on
+    for verdicts, end in zip(solved, ends, strict=True):
+        assert not any(verdicts[:-1]) and (verdicts[-1] or end == max(ends))
+
+    copy = ["train", *sets("train.stop_below=9", "train.eval_every=5"), "--out", "copy", *JSON]
+    summary = cli(*copy).json
+    assert summary["stopped_early"] and summary["exact_match"] == 1
+    assert cli("train", "--resume", "copy", *sets("train.steps=60"), *JSON).json["steps"] == 60
+
+
+@pytest.mark.parametrize("setting", ["train.steps=50", "train.snapshots=3", "task.held_out=false"])
+def test_a_length_that_was_asked_for_is_kept_to(setting):
+    assert data_of(config_for(names(20))).config.train.stop_below == 0.01
+    assert data_of(config_for(names(20)), setting).config.train.stop_below == 0
 
 
 def test_the_summary_and_evaluate_give_the_same_honest_score(names_run, cli):

@@ -11,7 +11,12 @@ from transformer_cli.results import MetricsRow
 from transformer_cli.system.stopping import Abandoned, Stop
 from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.progress import Checkpoint, Job, Observer, Progress
-from transformer_cli.training.schedule import is_solved, rate_factor, snapshot_steps, steps_between_validations
+from transformer_cli.training.schedule import (
+    is_solved,
+    rate_factor,
+    snapshot_steps,
+    steps_between_validations,
+)
 from transformer_cli.training.trainer import Trainer
 from transformer_cli.training.validation import Validator, is_better
 from transformer_cli.training.weights import copy_tensors
