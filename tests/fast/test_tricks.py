@@ -20,6 +20,7 @@ from transformer_cli.decoding.options import Search
 from transformer_cli.decoding.steppers import CachedStepper, WholeModelStepper
 from transformer_cli.fast import attention, loss
 from transformer_cli.fast.dropout import Dropout
+from transformer_cli.fast.norm import cast_norms_once
 from transformer_cli.fast.topk import top_k
 from transformer_cli.model.attention import attention as plain_attention
 from transformer_cli.provenance.edits import edited_files
@@ -46,6 +47,24 @@ def test_the_released_model_is_recorded_as_stock_and_keeps_every_trick():
     assert edited_files() == {}
     for scheme in SCHEMES:
         assert trainer_of("copy", f"model.positions={scheme}").lost_tricks == []
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_casting_norms_once_changes_no_output_and_saves_casts(bf16):
+    plain, batch = random_model(), random_batch(4, 9)
+    fast = deepcopy(plain)
+    cast_norms_once(fast)
+    outputs, large_casts = [], []
+    for model in (plain, fast):
+        types = []
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.Linear):
+                layer.register_forward_pre_hook(lambda _, x, types=types: types.append(x[0].dtype))
+        with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+            outputs.append(model(*batch.inputs))
+        large_casts.append(types.count(torch.float32))
+    assert torch.equal(*outputs)
+    assert (large_casts[1] < large_casts[0]) == bf16
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])

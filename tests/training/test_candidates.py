@@ -103,6 +103,19 @@ def test_a_rival_that_stays_is_as_if_it_had_trained_alone(chosen_run, cli, monke
     assert logprobs[0] == pytest.approx(logprobs[1], abs=1e-5)
 
 
+def test_a_rival_that_diverges_leaves_the_leader_its_result(cli):
+    def spoil_the_rival(trainer):
+        if trainer.data.candidate == "labels":
+            trainer.parameters.weights.fill_(float("nan"))
+
+    write_tsv("kinds.tsv", categories(24))
+    settings = sets("train.steps=4", "train.threads=1", "train.candidates=[pointer, labels]")
+    with at_step(2, spoil_the_rival):
+        result = cli("train", "kinds.tsv", *settings, *JSON)
+    assert [candidate["name"] for candidate in result.json["candidates"]] == ["pointer"]
+    assert "labels diverged" in result.err
+
+
 def test_a_stop_among_the_rivals_resumes_to_the_same_weights(chosen_run, cli):
     def stop_the_rival(trainer):
         if trainer.data.candidate == "labels":

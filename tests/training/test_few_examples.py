@@ -73,24 +73,26 @@ def test_pooled_steps_keep_their_pairs_and_have_less_padding(monkeypatch):
     assert widths[0] < widths[1]
 
 
-def test_a_member_stops_once_its_rule_is_learned_unless_it_is_extended(names_run, cli):
+def test_members_stop_one_by_one_and_stay_in_the_mean(names_run):
     logs = [metrics_of(names_run / "members" / str(member)) for member in range(4)]
-    solved = [[row["exact_match"] == 1 and row["train_loss"] < 0.01 for row in log] for log in logs]
     ends = [log[-1]["step"] for log in logs]
-    assert min(ends) < max(ends)  # the member that is scored on the spoiled row goes on
-    for verdicts, end in zip(solved, ends, strict=True):
-        assert not any(verdicts[:-1]) and (verdicts[-1] or end == max(ends))
-
-    copy = ["train", *sets("train.stop_below=9", "train.eval_every=5"), "--out", "copy", *JSON]
-    summary = cli(*copy).json
-    assert summary["stopped_early"] and summary["exact_match"] == 1
-    assert cli("train", "--resume", "copy", *sets("train.steps=60"), *JSON).json["steps"] == 60
+    assert min(ends) < max(ends)
+    for log, end in zip(logs, ends, strict=True):
+        assert all(row["train_loss"] >= 0.003 for row in log[:-1])
+        assert log[-1]["train_loss"] < 0.003 or end == max(ends)
+    last_losses = [log[-1]["loss"] for log in logs]
+    assert metrics_of(names_run)[-1]["loss"] == pytest.approx(sum(last_losses) / 4)
 
 
-@pytest.mark.parametrize("setting", ["train.steps=50", "train.snapshots=3", "task.held_out=false"])
-def test_a_length_that_was_asked_for_is_kept_to(setting):
-    assert data_of(config_for(names(20))).config.train.stop_below == 0.01
-    assert data_of(config_for(names(20)), setting).config.train.stop_below == 0
+def test_an_extension_goes_on_past_a_small_loss(cli):
+    summary = cli("train", *sets(*QUICK, "train.stop_below=9"), "--out", "run", *JSON).json
+    assert summary["stopped_early"] and summary["steps"] == 5
+    assert cli("train", "--resume", "run", *sets("train.steps=20"), *JSON).json["steps"] == 20
+
+
+def test_a_length_that_was_asked_for_is_kept_to():
+    assert data_of(config_for(names(20))).config.train.stop_below > 0
+    assert data_of(config_for(names(20)), "train.steps=50").config.train.stop_below == 0
 
 
 def test_the_summary_and_evaluate_give_the_same_honest_score(names_run, cli):

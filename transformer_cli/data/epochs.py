@@ -53,7 +53,7 @@ class Epochs:
 
 
 class RandomBatches:
-    """For a few pairs. Sorted by width, the same ones would always share a batch."""
+    """For a few pairs. Sorted once by width, the same ones would always share a batch."""
 
     def __init__(self, pairs: Sequence[Pair], train: TrainConfig, seed: int) -> None:
         self._pairs, self._seed = pairs, seed

@@ -18,7 +18,7 @@ from transformer_cli.provenance.edits import describe_edits
 from transformer_cli.results import Result
 from transformer_cli.runs.files import is_run
 from transformer_cli.runs.folder import MECHANICAL_KEYS, Run
-from transformer_cli.runs.members import read_metrics
+from transformer_cli.runs.members import read_metrics, rows_by_step
 
 
 @dataclass(frozen=True)
@@ -206,12 +206,9 @@ def _recorded_scores(result: Result) -> dict[str, float]:
 
 
 def _curve(runs: Sequence[Run], metric: str) -> dict[int, Statistic]:
-    by_step: dict[int, list[float]] = defaultdict(list)
-    for run in runs:
-        for row in read_metrics(run):
-            if metric in row:
-                by_step[row["step"]].append(row[metric])
-    return {step: statistic(by_step[step]) for step in sorted(by_step)}
+    logs = [[row for row in read_metrics(run) if metric in row] for run in runs]
+    by_step = rows_by_step(logs)
+    return {step: statistic([row[metric] for row in rows]) for step, rows in by_step.items()}
 
 
 def statistic(values: Sequence[float]) -> Statistic:

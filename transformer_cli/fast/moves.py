@@ -41,14 +41,15 @@ def use_routes(model: nn.Module) -> None:
 
 def movers_by_routes(moves: Moves) -> Iterable[Mover]:
     places = moves.steps.size(-1)
-    if places > MOST_PLACES or moves.search_from.max() > LARGEST_LOG:
+    is_suited = moves.steps.is_cpu and places <= MOST_PLACES  # a GPU would have to wait for `max`
+    if not is_suited or moves.search_from.max() > LARGEST_LOG:
         return movers(moves)
 
     steps = moves.steps.unbind(dim=-2)
     leaving = [*_in_order(_exp(moves.search_from)), *_in_order(moves.restart_from)]
     leaving += [torch.ones_like(steps[0])] * len(steps)
     arriving = [*_in_order(_exp(moves.search_to)), *_in_order(moves.restart_to), *steps]
-    routes = _routes(places, moves.steps.device)
+    routes = _routes(places)
     by_token = zip(_by_token(leaving), _by_token(arriving), strict=True)
     return [partial(_move, leaves, routes, arrives) for leaves, arrives in by_token]
 
@@ -60,9 +61,9 @@ def _move(leaving: Tensor, routes: Tensor, arriving: Tensor, position: Tensor) -
 
 @cache
 @torch.inference_mode(False)  # training may use them next
-def _routes(count: int, device: torch.device) -> Tensor:
+def _routes(count: int) -> Tensor:
     """As (kind, place left, place reached): the searches, the restarts and the steps."""
-    places = torch.arange(count, device=device)
+    places = torch.arange(count)
     distance = places - places.unsqueeze(1)
     anywhere = torch.ones_like(distance, dtype=torch.bool)
     steps = [distance == offset for offset in range(REACH, -REACH - 1, -1)]

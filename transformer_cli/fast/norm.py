@@ -1,4 +1,4 @@
-"""RMSNorm in few passes over its input. On a CPU, torch's is far slower than LayerNorm."""
+"""Norms that make fewer passes over their input and output."""
 
 from typing import Any
 
@@ -7,13 +7,13 @@ from torch import Tensor, nn
 
 
 class FrozenRMSNorm(nn.RMSNorm):
+    """On a CPU, torch's is far slower than LayerNorm."""
+
     def forward(self, x: Tensor) -> Tensor:
         if self.weight.requires_grad or not x.is_cpu:
             return super().forward(x)
         normed = _Normalize.apply(x.float(), self.weight, self.eps)
-        # Cast once here, and not by each of the linear layers that read it.
-        is_cast = torch.is_autocast_enabled("cpu")
-        return normed.to(torch.get_autocast_dtype("cpu") if is_cast else x.dtype)
+        return _cast_once(normed) if torch.is_autocast_enabled("cpu") else normed.to(x.dtype)
 
 
 class _Normalize(torch.autograd.Function):
@@ -31,6 +31,20 @@ class _Normalize(torch.autograd.Function):
         gradient = gradient * gain
         along_x = (gradient * x).mean(dim=-1, keepdim=True) * factor.square()
         return gradient.addcmul_(x, along_x, value=-1).mul_(factor), None, None
+
+
+def _cast_once(normed: Tensor) -> Tensor:
+    """Autocast would do it anew for each of the linear layers that read it."""
+    device = normed.device.type
+    is_cast = torch.is_autocast_enabled(device)
+    return normed.to(torch.get_autocast_dtype(device)) if is_cast else normed
+
+
+def cast_norms_once(model: nn.Module) -> None:
+    """Only for pre-norm. With post-norm, the residual stream would lose its precision."""
+    for part in model.modules():
+        if type(part) is nn.LayerNorm:
+            part.register_forward_hook(lambda _norm, _inputs, normed: _cast_once(normed))
 
 
 def use_frozen_norms(model: nn.Module) -> None:

@@ -44,7 +44,10 @@ MECHANICAL_KEYS = (
     "train.precision",
     "train.threads",
 )
-ADJUSTABLE_KEYS = (*LENGTH_KEYS, "train.lr", "train.muon_lr", "train.patience", *MECHANICAL_KEYS)
+ADJUSTABLE_KEYS = (
+    *(*LENGTH_KEYS, "train.lr", "train.muon_lr", "train.patience", "train.stop_below"),
+    *MECHANICAL_KEYS,
+)
 
 
 @dataclass

@@ -4,7 +4,7 @@ An ensemble keeps each member's in a folder of its own. A lone model's lie in th
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -94,6 +94,15 @@ def read_metrics(run: Run) -> list[MetricsRow]:
         return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
     except OSError, ValueError:
         raise InputError(f"{path} is damaged. This restores it:", run.resume_command) from None
+
+
+def rows_by_step(logs: Sequence[Sequence[MetricsRow]]) -> dict[int, list[MetricsRow]]:
+    """A model that has stopped keeps its last row, or a mean would be of the slow learners only."""
+    by_step: dict[int, list[MetricsRow]] = {}
+    for step in sorted({row["step"] for log in logs for row in log}):
+        current = [row for log in logs for row in log if row["step"] == step]
+        by_step[step] = current + [log[-1] for log in logs if log and log[-1]["step"] < step]
+    return by_step
 
 
 def _line(row: MetricsRow) -> bytes:

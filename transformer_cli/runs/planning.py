@@ -208,6 +208,8 @@ def _adjusted_config(run: Run, overrides: Sequence[str]) -> Config:
             f"A resume cannot change {', '.join(forbidden)}. It can change the paths of "
             f"the data, and {', '.join(ADJUSTABLE_KEYS)}."
         )
+    if _changes(run, config).keys() & LENGTH_KEYS:  # whoever sets a length wants those steps
+        return run.config_with(["train.stop_below=0", *overrides])
     return config
 
 

@@ -1,6 +1,5 @@
 """Training into a run folder. `fit` does the learning, and a `RunWriter` stores what it hears."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +16,7 @@ from transformer_cli.runs.claiming import Busy, locked, new_folder
 from transformer_cli.runs.files import is_run
 from transformer_cli.runs.folder import LENGTH_KEYS, Run
 from transformer_cli.runs.loading import belonging_to, open_translator
-from transformer_cli.runs.members import MemberFiles, members_of, write_metrics
+from transformer_cli.runs.members import MemberFiles, members_of, rows_by_step, write_metrics
 from transformer_cli.runs.parents import forebears_saw
 from transformer_cli.runs.planning import Plan
 from transformer_cli.runs.tensors import load_checkpoint, save_checkpoint, save_weights
@@ -211,11 +210,8 @@ def _offer_ways_on(error: Interrupted | WorkError, run: Run) -> None:
 
 
 def _mean_metrics(members: Sequence[Checkpoint]) -> list[MetricsRow]:
-    by_step: dict[int, list[MetricsRow]] = defaultdict(list)
-    for member in members:
-        for row in member.progress.metrics:
-            by_step[row["step"]].append(row)
+    logs = [member.progress.metrics for member in members]
     return [
         {name: fmean(row[name] for row in rows) for name in rows[0]} | {"step": step}
-        for step, rows in sorted(by_step.items())
+        for step, rows in rows_by_step(logs).items()
     ]

@@ -47,7 +47,7 @@ FEWEST_EPOCHS = 2
 FEWEST_IN_A_BATCH = 8
 MOST_POINTER_CELLS = 2**17  # in a batch, which then has fewer pairs
 VALIDATIONS, VALIDATIONS_WITH_FOLDS = 5, 2
-NEGLIGIBLE_LOSS = 0.01  # for each token; from here on, answers to new inputs hardly change
+NEGLIGIBLE_LOSS = 0.003  # for each token; from here on, answers to new inputs hardly change
 LONGEST_WAIT = 640  # steps between validations, unless an epoch is longer
 SHORTLIST = 1500
 FEWEST_TO_CHOOSE_BY = 50  # validation examples
@@ -130,10 +130,9 @@ def choose_best_by(task: TextTask, preprocessor: Preprocessor, is_needed: bool) 
 
 
 def choose_stop(task: TextTask, settings: Settings, length_is_open: bool) -> Choice:
-    """With label smoothing, the loss never comes near 0. Snapshots need the run's whole length."""
-    is_held_out = task.folds > 1 or task.corpus.held_out
-    must_go_on = settings["train.label_smoothing"] or settings["train.snapshots"]
-    if length_is_open and is_held_out and not (must_go_on or settings["from"]):
+    """With label smoothing the loss never nears 0, and a glossary's rare rows hardly show in it."""
+    must_go_on = settings["train.label_smoothing"] or task.glossary or settings["from"]
+    if length_is_open and not must_go_on:
         return Choice({"train.stop_below": NEGLIGIBLE_LOSS}, "an easy rule is learned early")
     return Choice({"train.stop_below": 0.0}, "")
 

@@ -62,7 +62,7 @@ class Profile:
     def allowing(self, texts: Sequence[str]) -> Profile:
         """Widened, so that these made texts are ordinary too. They are no evidence of variety."""
         patterns = dict(self.patterns)
-        for pattern, lengths in map(_pattern, texts if patterns else ()):
+        for pattern, lengths in map(_pattern, map(_shape, texts) if patterns else ()):
             spans = zip(patterns.get(pattern, []), lengths, strict=False)
             patterns[pattern] = [_widened(span, [length]) for span, length in spans]
         return replace(
@@ -108,7 +108,7 @@ def learn_profile(texts: Sequence[str]) -> Profile:
 def _learn_patterns(texts: Sequence[str]) -> dict[str, list[Span]]:
     lengths: dict[str, list[list[int]]] = defaultdict(list)
     for text in texts:
-        pattern, run_lengths = _pattern(text)
+        pattern, run_lengths = _pattern(_shape(text))
         lengths[pattern].append(run_lengths)
         if len(lengths) > MOST_PATTERNS:
             return {}
@@ -137,9 +137,9 @@ def _most_digits(text: str) -> int:
 
 
 @lru_cache(SHAPES_TO_REMEMBER)
-def _pattern(text: str) -> tuple[str, list[int]]:
-    """`ABC-12` gives `A-9`, and the lengths 3, 1 and 2."""
-    runs = RUN.findall(_shape(text))
+def _pattern(shape: str) -> tuple[str, list[int]]:
+    """`AAA-99`, the shape of `ABC-12`, gives `A-9` and the lengths 3, 1 and 2."""
+    runs = RUN.findall(shape)
     return "".join(run[0] for run in runs), [len(run) for run in runs]
 
 

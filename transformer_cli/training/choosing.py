@@ -12,7 +12,7 @@ Each round goes on from the one before, so a rival that stays is as if it had tr
 from collections.abc import Sequence
 from statistics import fmean
 
-from transformer_cli.errors import Interrupted
+from transformer_cli.errors import Diverged, Interrupted
 from transformer_cli.evaluation.choice import (
     Mark,
     exact_match,
@@ -51,6 +51,9 @@ def choose(
         try:
             if _stays_in_the_race(rival, leader, stop, workers):
                 finished.append(rival)
+        except Diverged:
+            tried.remove(rival)
+            rival.observer.note(f"The loss of {rival.data.candidate} diverged, so it is left out.")
         except Interrupted as error:
             error.message = f"Stopped while trying {rival.data.candidate}, which will begin again."
             raise

@@ -12,7 +12,7 @@ from transformer_cli.system.stopping import Abandoned, Stop
 from transformer_cli.training.distributed import Ranks
 from transformer_cli.training.progress import Checkpoint, Job, Observer, Progress
 from transformer_cli.training.schedule import (
-    is_solved,
+    is_learned,
     rate_factor,
     snapshot_steps,
     steps_between_validations,
@@ -73,8 +73,7 @@ class Loop:
 
     def _is_over(self) -> bool:
         is_out_of_patience = 0 < self.train.patience <= self.progress.stale_validations
-        # Whoever extends a run wants the further steps.
-        is_done = self.progress.is_solved and not self.progress.extensions
+        is_done = self.progress.is_learned and self.train.stop_below > 0  # a resume may unset it
         return is_out_of_patience or is_done or self.progress.step >= self.last_step
 
     def _count_step(self, loss: torch.Tensor, tokens: int) -> None:
@@ -95,7 +94,7 @@ class Loop:
         # The other ranks must stop when the leader does, for a signal or after a validation.
         ranks.agree_on_stop(self.trainer.stop)
         progress.stale_validations = ranks.highest(progress.stale_validations if ranks.leads else 0)
-        progress.is_solved = bool(ranks.highest(int(progress.is_solved and ranks.leads)))
+        progress.is_learned = bool(ranks.highest(int(progress.is_learned and ranks.leads)))
 
     def _validate(self) -> None:
         progress = self.progress
@@ -114,7 +113,7 @@ class Loop:
             row["lr"] = self.train.lr * rate_factor(self.train, progress.step, self.data.steps)
             row["train_loss"] = self.loss_sum.item() / progress.loss_tokens
         row |= scores.model_dump(exclude_none=True)
-        progress.is_solved = is_solved(row, self.train)
+        progress.is_learned = is_learned(row, self.train)
         self.loss_sum.zero_()
         progress.loss_tokens = 0
         progress.metrics.append(row)

@@ -23,7 +23,7 @@ class Progress(Stored):
     kept_step: int = 0
     kept_scores: Scores | None = None
     stale_validations: int = 0  # in a row, with no new best
-    is_solved: bool = False  # whether the last validation left nothing to learn
+    is_learned: bool = False  # whether the training loss has come below `train.stop_below`
     extensions: int = 0  # how many it knows of, since each gets its full patience
     metrics: list[MetricsRow] = Field(default_factory=list)
     is_pretrained: bool = False  # whether the weights of step 0 are worth validating

@@ -27,9 +27,9 @@ def steps_between_validations(data: TrainingData) -> int:
     return every
 
 
-def is_solved(row: MetricsRow, train: TrainConfig) -> bool:
-    """A few validation examples may be right by luck, so the training loss must agree."""
-    return row["exact_match"] == 1 and row.get("train_loss", math.inf) < train.stop_below
+def is_learned(row: MetricsRow, train: TrainConfig) -> bool:
+    """By the training loss alone. To stop when a fold happens to be right would flatter it."""
+    return row.get("train_loss", math.inf) < train.stop_below
 
 
 def snapshot_steps(count: int, steps: int) -> set[int]:

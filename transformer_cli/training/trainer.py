@@ -20,6 +20,7 @@ from torch import Tensor
 
 from transformer_cli.data.batches import Batch, make_batch
 from transformer_cli.fast.loss import chunked_loss
+from transformer_cli.fast.norm import cast_norms_once
 from transformer_cli.fast.optimize import optimize
 from transformer_cli.fast.sampled_softmax import sample_tokens, sampling_chances
 from transformer_cli.system.devices import seeded
@@ -58,6 +59,8 @@ class Trainer:
             layer.register_forward_hook(partial(_heed_stop, self.stop))
 
         self.tricks = optimize(self.model)
+        if self.is_bf16 and data.config.model.norm == "pre":
+            cast_norms_once(self.model)
         self.lost_tricks = self.tricks.lost_in_decoding()
         self.loss: Callable[..., Tensor] = summed_loss
         self._chances: Tensor | None = None  # of each token, for the sampled softmax

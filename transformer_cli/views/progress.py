@@ -11,7 +11,7 @@ from tqdm import tqdm
 from transformer_cli.results import Environment, MetricsRow
 from transformer_cli.tasks.task import TrainingData
 from transformer_cli.training.progress import Observer, Progress
-from transformer_cli.training.schedule import is_solved
+from transformer_cli.training.schedule import is_learned
 from transformer_cli.views.console import counted, note, percent
 from transformer_cli.views.scores import SCORE_NAMES, score_text
 from transformer_cli.views.tensorboard import EventWriter, drop_events, has_events
@@ -81,7 +81,7 @@ class ProgressView(Observer):
     def validated(self, member: int, row: MetricsRow, outputs: Sequence[str]) -> None:
         train, steps = self._data.config.train, self._data.steps
         best_by = train.best_by
-        may_be_kept = best_by != "last" or row["step"] == steps or is_solved(row, train)
+        may_be_kept = best_by != "last" or row["step"] == steps or is_learned(row, train)
         if self._is_rival or (member and not may_be_kept):  # the first member shows the way
             return
         name = best_by if best_by in ("bleu", "wer", "cer") else "chrf"
