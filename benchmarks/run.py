@@ -27,11 +27,12 @@ PROGRAM = [sys.executable, "-m", "transformer_cli"]
 ORDER = [
     *("copy", "g2p", "inflection", "multi30k"),  # time to a fixed score
     *("start", "neighbours", "throughput", "quality", "decode", "export", "cache", "width"),
-    *("tricks", "t5-start", "t5-tune", "t5-decode"),
+    *("waits", "tricks", "t5-start", "t5-tune", "t5-decode"),
 ]
 REPEATED = ["copy", "start", "cache", "t5-start"]  # the others take minutes, and run once
 NEED_A_MODEL = ["neighbours", "decode", "export", "cache", "width"]
 
+WAITS = ["20-easy", "20-hard", "100", "1000", "1000-easy", "8000", "fill", "fill-repeats"]
 YOYODYNES_BEST = {
     "german": ("transformer", "rate=0.002"),
     "turkish": ("pointer-generator", "epochs=24"),
@@ -105,6 +106,7 @@ def contests(peers: str, model: str, scratch: str) -> dict[str, Commands]:
             }
             for work in ("tune", "decode")
         },
+        "waits": {case: ours("waits.py", case) for case in WAITS},
         "export": {"in turns": ours("exported.py", model)},
         "cache": {"ours": ours("long_output.py", model)},
         "width": {"ours": ours("width.py", model)},
