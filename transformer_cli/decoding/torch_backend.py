@@ -81,16 +81,16 @@ class TorchBackend(Backend):
     def _search_with(
         self, models: Sequence[Transformer], requests: Sequence[Request], search: Search
     ) -> list[list[Hypothesis]]:
-        device = next(self._models[0].parameters()).device
+        device = next(models[0].parameters()).device
         most = search.batch_size
         if device.type == "cpu":
             most = min(most, max(1, MOST_CPU_HYPOTHESES // search.beam))
-            if self._models[0].config.d_model >= WIDE_MODEL:
+            if models[0].config.d_model >= WIDE_MODEL:
                 # Two batches for each core keep them all busy, and have less padding than one.
                 share = len(requests) // (2 * torch.get_num_threads())
                 most = min(most, max(FEWEST_TO_SHARE, share))
         widths = [len(request.ids) + 1 for request in requests]
-        tokens = most_tokens(self._models[0])
+        tokens = most_tokens(models[0])
         batches = [*batches_by_length(widths, most, search.beam, tokens)]
         batches.reverse()  # the slowest start first
         cached = search.cache and self.tricks.kv_cache

@@ -4,8 +4,10 @@ An ensemble keeps each member's in a folder of its own. A lone model's lie in th
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from transformer_cli.errors import InputError, WorkError
@@ -98,11 +100,14 @@ def read_metrics(run: Run) -> list[MetricsRow]:
 
 def rows_by_step(logs: Sequence[Sequence[MetricsRow]]) -> dict[int, list[MetricsRow]]:
     """A model that has stopped keeps its last row, or a mean would be of the slow learners only."""
-    by_step: dict[int, list[MetricsRow]] = {}
-    for step in sorted({row["step"] for log in logs for row in log}):
-        current = [row for log in logs for row in log if row["step"] == step]
-        by_step[step] = current + [log[-1] for log in logs if log and log[-1]["step"] < step]
-    return by_step
+    by_step: dict[int, list[MetricsRow]] = defaultdict(list)
+    for row in chain(*logs):
+        by_step[row["step"]].append(row)
+    last_rows = [log[-1] for log in logs if log]
+    return {
+        step: rows + [last for last in last_rows if last["step"] < step]
+        for step, rows in sorted(by_step.items())
+    }
 
 
 def _line(row: MetricsRow) -> bytes:
